@@ -1,0 +1,1 @@
+"""The `takt` command, and the supervisor of a local Triton."""

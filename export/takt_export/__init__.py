@@ -1,0 +1,1 @@
+"""Turns a checkpoint into a verified entry of the model repository."""

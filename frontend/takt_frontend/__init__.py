@@ -1,0 +1,1 @@
+"""The front tier: HTTP handlers over services over adapters."""

@@ -1,0 +1,1 @@
+"""Takt: a self-hosted translation API on NVIDIA Triton."""

@@ -1,0 +1,106 @@
+"""The tensor contract between a worker and its callers. `docs/grpc.md` is its manual."""
+
+from enum import IntEnum, StrEnum
+from typing import Annotated, Literal, NamedTuple
+
+import msgspec
+
+TEXT = "TEXT"
+SOURCE_LANG = "SOURCE_LANG"
+TARGET_LANG = "TARGET_LANG"
+ROW_ID = "ROW_ID"
+TIMEOUT_MS = "TIMEOUT_MS"
+PRIORITY = "PRIORITY"
+OPTIONS = "OPTIONS"
+CANCEL = "CANCEL"
+
+TRANSLATION = "TRANSLATION"
+FINISH = "FINISH"
+DETAIL = "DETAIL"
+STATS = "STATS"
+
+
+class Tensor(NamedTuple):
+    name: str
+    datatype: str
+    width: int = 1
+    optional: bool = False
+
+
+INPUTS = (
+    Tensor(TEXT, "BYTES"),
+    Tensor(SOURCE_LANG, "BYTES"),
+    Tensor(TARGET_LANG, "BYTES"),
+    Tensor(ROW_ID, "UINT64", optional=True),
+    Tensor(TIMEOUT_MS, "INT32", optional=True),
+    Tensor(PRIORITY, "INT32", optional=True),
+    Tensor(OPTIONS, "BYTES", optional=True),
+    Tensor(CANCEL, "UINT64", width=-1, optional=True),
+)
+OUTPUTS = (
+    Tensor(TRANSLATION, "BYTES"),
+    Tensor(FINISH, "BYTES"),
+    Tensor(DETAIL, "BYTES"),
+    # Its width is open, so that later releases can append columns.
+    Tensor(STATS, "INT64", width=-1),
+)
+
+
+class Priority(IntEnum):
+    """A worker starts lower numbers first."""
+
+    PROBE = -1
+    INTERACTIVE = 0
+    BULK = 1
+
+
+class Finish(StrEnum):
+    """How a row left the worker."""
+
+    ENDED = "ended"
+    OUTPUT_LIMIT = "output_limit"
+    TOO_LONG = "too_long"
+    EXPIRED = "expired"
+    CANCELLED = "cancelled"
+    FULL = "full"
+    ERROR = "error"
+
+
+Phrases = Annotated[
+    tuple[Annotated[str, msgspec.Meta(min_length=1, max_length=200)], ...], msgspec.Meta(max_length=64)
+]
+
+
+class Options(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """The JSON object in `OPTIONS`."""
+
+    version: Literal[1] = 1
+    max_output_tokens: Annotated[int, msgspec.Meta(ge=1)] | None = None
+    raw: bool = False
+    """`TEXT` is the whole prompt: no task prefix is added, and the languages are not read."""
+    alone: bool = False
+    """Run with no other row in the batch."""
+    require: Phrases = ()
+    """Phrases that the output must contain."""
+    ban: Phrases = ()
+    """Phrases whose tokens the output must not contain."""
+
+
+class Stats(NamedTuple):
+    """The columns of `STATS`. The first five describe the row, the rest the worker as it replied."""
+
+    source_tokens: int = 0
+    output_tokens: int = 0
+    waiting_us: int = 0
+    running_us: int = 0
+    rounds: int = 0
+    backlog: int = 0
+    """Rows waiting for a slot."""
+    live: int = 0
+    """Rows in the latest round."""
+    round_us: int = 0
+    """Length of the latest whole round."""
+    finished: int = 0
+    """Rows run to their end since the model was loaded, for all callers."""
+    busy_us: int = 0
+    """Time spent in rounds since the model was loaded."""

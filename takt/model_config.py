@@ -1,0 +1,97 @@
+"""What a model says about itself, and the `config.pbtxt` that says it to Triton and to front tiers."""
+
+from collections.abc import Mapping
+
+import msgspec
+
+from takt import contract
+from takt.errors import TaktError
+
+FORMAT = 1
+"""The version of a repository entry's format: its parameters, its manifest and its graphs."""
+
+ROUND_MS = 80
+SLOTS = 32
+
+MODEL_PY = '''"""Triton's entry point. The work is done in `takt_worker`."""
+
+from takt_worker.triton_model import TritonPythonModel
+
+__all__ = ["TritonPythonModel"]
+'''
+
+
+class ModelConfig(msgspec.Struct, frozen=True, kw_only=True):
+    name: str
+    task: str = "translate"
+    format: int = FORMAT
+    engine: str = "onnx"
+    sources: tuple[str, ...]
+    targets: tuple[str, ...]
+    max_source_tokens: int
+    max_output_tokens: int
+    slots: int = SLOTS
+    round_ms: int = ROUND_MS
+    characters: str
+    """The code points that the vocabulary covers, as hexadecimal ranges: `20-7e,a0,a2-ff`."""
+
+    def serves(self, source: str, target: str) -> bool:
+        return source != target and source in self.sources and target in self.targets
+
+    @classmethod
+    def from_parameters(cls, name: str, parameters: Mapping[str, str]) -> "ModelConfig":
+        """Reads the `parameters` of a config as Triton reports them."""
+        if parameters.get("format") != str(FORMAT):
+            raise TaktError(
+                f"model {name} has format {parameters.get('format')}, and this release reads format {FORMAT}"
+            )
+        languages = {key: parameters.get(key, "").split(",") for key in ("sources", "targets")}
+        try:
+            return msgspec.convert({**parameters, **languages, "name": name}, cls, strict=False)
+        except msgspec.ValidationError as error:
+            raise TaktError(f"the config of model {name} is damaged: {error}") from error
+
+    def render(self) -> str:
+        """The text of `config.pbtxt`."""
+        preferred = sorted({max(1, self.slots // share) for share in (4, 2, 1)})
+        return "\n".join(
+            [
+                "# Written by `takt export`.",
+                f'name: "{self.name}"',
+                'backend: "python"',
+                f"max_batch_size: {self.slots}",
+                "",
+                _tensors("input", contract.INPUTS),
+                _tensors("output", contract.OUTPUTS),
+                "",
+                "# One instance, so that a cancel or a probe reaches the process that holds the row.",
+                "instance_group [{ count: 1 kind: KIND_CPU }]",
+                "",
+                "# An idle instance waits out the whole delay, so it is a fortieth of the round. There is no",
+                "# queue policy: any of them turns Triton's prefetching off, and its batcher then oversleeps.",
+                "dynamic_batching {",
+                f"  preferred_batch_size: {preferred}",
+                f"  max_queue_delay_microseconds: {self.round_ms * 1000 // 40}",
+                "}",
+                "",
+                *(
+                    f'parameters {{ key: "{key}" value {{ string_value: "{_parameter(value)}" }} }}'
+                    for key, value in msgspec.structs.asdict(self).items()
+                    if key != "name"
+                ),
+                "",
+            ]
+        )
+
+
+def _parameter(value: object) -> str:
+    return ",".join(value) if isinstance(value, tuple) else str(value)
+
+
+def _tensors(section: str, tensors: tuple[contract.Tensor, ...]) -> str:
+    lines = (
+        f'  {{ name: "{tensor.name}" data_type: TYPE_{tensor.datatype.replace("BYTES", "STRING")}'
+        f" dims: [{tensor.width}]{' optional: true' if tensor.optional else ''} }}"
+        for tensor in tensors
+    )
+    return f"{section} [\n" + ",\n".join(lines) + "\n]"

@@ -1,0 +1,46 @@
+"""Everything that an operator can set for `takt serve` and `takt worker`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta
+
+Port = Annotated[int, Meta(ge=0, le=65535)]
+Count = Annotated[int, Meta(ge=1)]
+
+
+def _default_home() -> Path:
+    return Path.home() / ".takt"
+
+
+class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """Each field is a flag, a `TAKT_*` variable and a key of the TOML file; its description is the help."""
+
+    home: Annotated[Path, Meta(description="Folder that holds all state.")] = msgspec.field(
+        default_factory=_default_home
+    )
+    repository: Annotated[
+        Path | None, Meta(description="Triton's model repository, if not model_repository in the home.")
+    ] = None
+
+    host: Annotated[str, Meta(description="Address of the REST API.")] = "127.0.0.1"
+    port: Annotated[Port, Meta(description="Port of the REST API.")] = 8080
+    triton: Annotated[
+        tuple[str, ...], Meta(description="Serve before these workers (HOST:PORT,...) and start none.")
+    ] = ()
+    max_body_bytes: Annotated[Count, Meta(description="Largest request body.")] = 4 * 2**20
+    max_items: Annotated[Count, Meta(description="Most texts in one request.")] = 10_000
+    max_queue_sentences: Annotated[Count, Meta(description="Most sentences waiting for one model.")] = 20_000
+
+    grpc_host: Annotated[
+        str, Meta(description="Address of Triton's gRPC port, which has no keys: trusted networks only.")
+    ] = "127.0.0.1"
+    grpc_port: Annotated[Port, Meta(description="Triton's gRPC port.")] = 8001
+    threads: Annotated[
+        Count | None, Meta(description="Threads of each model, if not one per usable core.")
+    ] = None
+
+    @property
+    def repository_path(self) -> Path:
+        return self.repository or self.home / "model_repository"

@@ -1,0 +1,1 @@
+"""Runs inside Triton: rounds, engines and one Triton adapter."""
