@@ -1,0 +1,3 @@
+from takt_cli.main import main
+
+main(prog_name="takt")
