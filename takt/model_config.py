@@ -38,6 +38,9 @@ class ModelConfig(msgspec.Struct, frozen=True, kw_only=True):
     def serves(self, source: str, target: str) -> bool:
         return source != target and source in self.sources and target in self.targets
 
+    def pairs(self) -> list[tuple[str, str]]:
+        return [(source, target) for source in self.sources for target in self.targets if source != target]
+
     @classmethod
     def from_parameters(cls, name: str, parameters: Mapping[str, str]) -> "ModelConfig":
         """Reads the `parameters` of a config as Triton reports them."""

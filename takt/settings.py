@@ -40,6 +40,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     threads: Annotated[
         Count | None, Meta(description="Threads of each model, if not one per usable core.")
     ] = None
+    clock: Annotated[
+        Count | None,
+        Meta(description="Serve only the calibration model, which echoes this many rows a round."),
+    ] = None
 
     @property
     def repository_path(self) -> Path:

@@ -1,0 +1,84 @@
+"""Checks one row as a caller sent it, and makes it ready for the rounds."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import msgspec
+
+from takt.contract import Finish, Options, Priority
+from takt.languages import normalise
+from takt.model_config import ModelConfig
+from takt_worker.engine import Engine, Refused, Sentence, T
+from takt_worker.rows import Result, Row
+
+BYTES_PER_TOKEN = 64
+"""No real text is this sparse. A longer one is refused before the tokenizer holds up other callers."""
+MAX_OPTIONS_BYTES = 2**17
+
+
+class Sent(NamedTuple):
+    """One row of each input tensor, in the contract's order. `None` where the tensor is absent."""
+
+    text: bytes
+    source: bytes
+    target: bytes
+    id: int | None = None
+    timeout_ms: int | None = None
+    priority: int | None = None
+    options: bytes | None = None
+
+
+def make_row(
+    sent: Sent, config: ModelConfig, engine: Engine[T], reply: Callable[[Result], None], now: float
+) -> Row[T] | Result:
+    """Returns the result itself where the row needs no slot."""
+    try:
+        sentence = _sentence(sent, config)
+        if not sentence.text.strip():
+            return Result(Finish.ENDED, sentence.text)
+        task = engine.prepare(sentence)
+    except Refused as refusal:
+        return Result(refusal.finish, detail=refusal.detail)
+    except Exception as error:
+        return Result(Finish.ERROR, detail=f"the tokenizer failed on this row: {type(error).__name__}")
+    return Row(
+        task,
+        reply,
+        id=sent.id,
+        priority=Priority(min(max(sent.priority or 0, Priority.PROBE), Priority.BULK)),
+        deadline=math.inf if sent.timeout_ms is None else now + sent.timeout_ms / 1000,
+        alone=sentence.options.alone,
+    )
+
+
+def _sentence(sent: Sent, config: ModelConfig) -> Sentence:
+    if len(sent.text) > BYTES_PER_TOKEN * config.max_source_tokens:
+        raise Refused(
+            Finish.TOO_LONG,
+            f"the source has {len(sent.text)} bytes, and the limit is {config.max_source_tokens} tokens",
+        )
+    try:
+        text = sent.text.decode()
+    except UnicodeDecodeError as error:
+        raise Refused(Finish.ERROR, f"TEXT is not UTF-8 at byte {error.start}") from None
+    options = _options(sent.options)
+    source, target = (normalise(code[:16].decode(errors="replace")) for code in (sent.source, sent.target))
+    if not options.raw and not config.serves(source, target):
+        raise Refused(
+            Finish.ERROR,
+            f"{config.name} does not translate {source!r} to {target!r}; "
+            f"it goes from {', '.join(config.sources)} to {', '.join(config.targets)}",
+        )
+    return Sentence(text, source, target, options)
+
+
+def _options(encoded: bytes | None) -> Options:
+    if not encoded:
+        return Options()
+    if len(encoded) > MAX_OPTIONS_BYTES:
+        raise Refused(Finish.ERROR, f"OPTIONS is longer than {MAX_OPTIONS_BYTES} bytes")
+    try:
+        return msgspec.json.decode(encoded, type=Options)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise Refused(Finish.ERROR, f"OPTIONS is invalid: {error}") from None

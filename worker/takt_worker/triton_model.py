@@ -1,0 +1,174 @@
+"""The one adapter between Triton's Python backend and the rounds.
+
+`execute` only hands rows over. A second thread runs the rounds and a third sends the replies, so neither
+Triton's batcher nor its shared memory ever holds up a decode step. A model that is not decoupled may answer
+this way, and plain unary `infer` works.
+"""
+
+import json
+import logging
+import os
+import threading
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from queue import SimpleQueue
+from typing import Any
+
+import numpy as np
+import triton_python_backend_utils as backend
+
+from takt import contract
+from takt.catalog import WEIGHTS
+from takt.contract import Finish
+from takt.errors import TaktError
+from takt.model_config import ModelConfig
+from takt_worker import clock
+from takt_worker.engine import Engine
+from takt_worker.intake import Sent, make_row
+from takt_worker.rounds import Rounds
+from takt_worker.rows import Result, Row
+
+log = logging.getLogger(__name__)
+
+_ROW_INPUTS = [tensor.name for tensor in contract.INPUTS if tensor.name != contract.CANCEL]
+
+
+class Call:
+    """One request, which is answered when the last of its rows is."""
+
+    def __init__(self, request: Any) -> None:
+        self.sender = request.get_response_sender()
+        self.outputs = request.requested_output_names()
+        self.reads_finish = False
+        self.rows = 1
+        self.results: dict[int, Result] = {}
+
+    def response(self) -> Any:
+        results = [self.results[index] for index in range(self.rows)]
+        for index, result in enumerate(results):
+            if result.finish is not Finish.ENDED and not self.reads_finish:
+                busy = result.finish in (Finish.FULL, Finish.EXPIRED)
+                status = backend.TritonError.UNAVAILABLE if busy else backend.TritonError.INVALID_ARG
+                message = f"{result.finish}: row {index}: {result.detail}"
+                return backend.InferenceResponse(error=backend.TritonError(message, status))
+        columns: dict[str, tuple[Callable[[Result], object], type]] = {
+            contract.TRANSLATION: (lambda result: [result.text.encode()], object),
+            contract.FINISH: (lambda result: [result.finish.encode()], object),
+            contract.DETAIL: (lambda result: [result.detail.encode()], object),
+            contract.STATS: (lambda result: result.stats, np.int64),
+        }
+        return backend.InferenceResponse(
+            [
+                backend.Tensor(name, np.array([cell(result) for result in results], dtype))
+                for name, (cell, dtype) in columns.items()
+                if name in self.outputs
+            ]
+        )
+
+
+class TritonPythonModel:
+    def initialize(self, args: dict[str, str]) -> None:
+        if int(np.__version__.partition(".")[0]) >= 2:
+            raise TaktError(f"NumPy {np.__version__} corrupts tensors in this Triton; install numpy<2")
+        parameters = json.loads(args["model_config"])["parameters"]
+        self._config = ModelConfig.from_parameters(
+            args["model_name"], {key: value["string_value"] for key, value in parameters.items()}
+        )
+        self._engine = _load(self._config, Path(args["model_repository"], args["model_version"], WEIGHTS))
+        self._rounds = Rounds(
+            self._engine, slots=self._config.slots, round_s=self._config.round_ms / 1000, clock=time.monotonic
+        )
+        self._warm()
+        # Bounded by the rows that the rounds hold.
+        self._results: SimpleQueue[tuple[Call, int, Result] | None] = SimpleQueue()
+        self._runner = _start("rounds", self._rounds.run)
+        self._replier = _start("replies", self._reply)
+
+    def execute(self, requests: list[Any]) -> None:
+        rows: list[Row[Any]] = []
+        for request in requests:
+            call = Call(request)
+            try:
+                rows += self._accept(request, call)
+            except Exception as error:
+                # Raising from here would fail requests that have been answered already.
+                call.rows, call.reads_finish = 1, False
+                self._done(
+                    call, 0, Result(Finish.ERROR, detail=f"unreadable tensors: {type(error).__name__}")
+                )
+        self._rounds.submit(rows)
+
+    def finalize(self) -> None:
+        self._rounds.close()
+        self._runner.join()
+        self._results.put(None)
+        self._replier.join()
+
+    def _accept(self, request: Any, call: Call) -> list[Row[Any]]:
+        tensors = {tensor.name(): tensor.as_numpy().ravel().tolist() for tensor in request.inputs()}
+        call.rows = len(tensors[contract.TEXT])
+        call.reads_finish = contract.ROW_ID in tensors or contract.CANCEL in tensors
+        outcomes: list[Row[Any] | Result]
+        if contract.CANCEL in tensors:
+            self._rounds.cancel(tensors[contract.CANCEL])
+            outcomes = [Result(Finish.CANCELLED)] * call.rows
+        else:
+            now = time.monotonic()
+            sent = zip(*(tensors.get(name, [None] * call.rows) for name in _ROW_INPUTS), strict=True)
+            outcomes = [
+                make_row(Sent(*cells), self._config, self._engine, partial(self._done, call, index), now)
+                for index, cells in enumerate(sent)
+            ]
+        for index, outcome in enumerate(outcomes):
+            if isinstance(outcome, Result):
+                self._done(call, index, outcome._replace(stats=self._rounds.stats()))
+        return [outcome for outcome in outcomes if isinstance(outcome, Row)]
+
+    def _done(self, call: Call, index: int, result: Result) -> None:
+        self._results.put((call, index, result))
+
+    def _reply(self) -> None:
+        for call, index, result in iter(self._results.get, None):
+            call.results[index] = result
+            if len(call.results) == call.rows:
+                call.sender.send(call.response(), flags=backend.TRITONSERVER_RESPONSE_COMPLETE_FINAL)
+
+    def _warm(self) -> None:
+        """Runs a sentence, so that a model that cannot translate fails to load."""
+        source, target = self._config.pairs()[0]
+        results: list[Result] = []
+        sent = Sent(b"1 2 3", source.encode(), target.encode(), options=b'{"max_output_tokens": 4}')
+        row = make_row(sent, self._config, self._engine, results.append, time.monotonic())
+        if isinstance(row, Result):
+            raise TaktError(row.detail)
+        self._rounds.submit([row])
+        while not results:
+            self._rounds.run_round()
+        if results[0].finish is Finish.ERROR:
+            raise TaktError(results[0].detail)
+
+
+def _load(config: ModelConfig, weights: Path) -> Engine[Any]:
+    if config.engine == clock.NAME:
+        return clock.ClockEngine(config.round_ms / 1000)
+    # Imported here, so that the clock starts without ONNX Runtime.
+    from takt_worker.onnx_engine import OnnxEngine
+
+    threads = int(os.environ.get("TAKT_THREADS") or len(os.sched_getaffinity(0)))
+    return OnnxEngine(weights, slots=config.slots, threads=threads)
+
+
+def _start(name: str, work: Callable[[], None]) -> threading.Thread:
+    def run() -> None:
+        try:
+            work()
+        except BaseException as error:
+            # Without this thread every caller would wait for ever. A dead process at least fails them.
+            log.critical("the %s thread died of %s", name, type(error).__name__)
+            os._exit(1)
+
+    thread = threading.Thread(target=run, name=name, daemon=True)
+    thread.start()
+    return thread
