@@ -1,0 +1,25 @@
+"""`takt worker`."""
+
+import asyncio
+
+import click
+
+from takt.settings import Settings
+from takt_cli import signals
+from takt_cli.options import settings_options
+
+
+@click.command()
+@settings_options("home", "repository", "grpc_host", "grpc_port", "threads", "clock")
+def worker(settings: Settings) -> None:
+    """Run a supervised Triton alone, for front tiers and direct gRPC callers."""
+    asyncio.run(signals.until_stopped(_work(settings)))
+
+
+async def _work(settings: Settings) -> None:
+    from takt_cli import supervisor
+
+    async with supervisor.running(settings) as local:
+        await local.wait_ready()
+        click.echo(f"Triton is serving gRPC at {local.address}")
+        await local.watch()
