@@ -1,0 +1,141 @@
+"""Reads each family's transformers modules into one neutral `Transformer`."""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from takt.errors import TaktError
+from takt_export.transformer import (
+    Activation,
+    Attention,
+    FeedForward,
+    Floats,
+    Layer,
+    Linear,
+    Norm,
+    Stack,
+    Transformer,
+)
+
+ACTIVATIONS: dict[str, Activation] = {
+    "relu": "relu",
+    "gelu": "gelu",
+    "gelu_new": "gelu_tanh",
+    "gelu_pytorch_tanh": "gelu_tanh",
+    "silu": "silu",
+    "swish": "silu",
+}
+
+
+def read(model: Any, max_source_tokens: int, max_output_tokens: int) -> Transformer:
+    family = model.config.model_type
+    scores = _linear(model.lm_head)
+    if family in ("t5", "mt5"):
+        if getattr(model.config, "scale_decoder_outputs", False):
+            scores = Linear(scores.weight * model.config.d_model**-0.5)
+        return Transformer(
+            _t5_stack(model.encoder, max_source_tokens), _t5_stack(model.decoder, max_output_tokens), scores
+        )
+    if family in ("marian", "m2m_100"):
+        if family == "marian":
+            scores = Linear(scores.weight, _floats(model.final_logits_bias[0]))
+        return Transformer(
+            _bart_stack(model.model.encoder, max_source_tokens),
+            _bart_stack(model.model.decoder, max_output_tokens),
+            scores,
+        )
+    raise TaktError(f"a model of type {family} cannot be exported: Takt reads T5, Marian and M2M100")
+
+
+def _t5_stack(stack: Any, limit: int) -> Stack:
+    first = stack.block[0].layer[0].SelfAttention
+    bias = _floats(first.compute_bias(limit, limit)[0])
+    activation = _activation(stack.config.dense_act_fn)
+
+    def attention(norm: Any, module: Any) -> Attention:
+        return Attention(_norm(norm), *map(_linear, (module.q, module.k, module.v, module.o)))
+
+    def layer(own: Any, *others: Any) -> Layer:
+        *cross, last = others
+        dense = last.DenseReluDense
+        up, gated = (dense.wi_0, _linear(dense.wi_1)) if stack.config.is_gated_act else (dense.wi, None)
+        return Layer(
+            attention(own.layer_norm, own.SelfAttention),
+            attention(cross[0].layer_norm, cross[0].EncDecAttention) if cross else None,
+            FeedForward(_norm(last.layer_norm), activation, _linear(up), _linear(dense.wo), gated),
+        )
+
+    return Stack(
+        embedding=_floats(stack.embed_tokens.weight),
+        embedding_scale=1.0,
+        positions=None,
+        # The last query sees every distance backwards, and the first every distance forwards.
+        distance_bias=np.hstack([bias[:, -1], bias[:, 0, 1:]]),
+        layers=[layer(*block.layer) for block in stack.block],
+        final_norm=_norm(stack.final_layer_norm),
+        heads=first.n_heads,
+        head_size=first.key_value_proj_dim,
+        attention_scale=1.0,
+        limit=limit,
+    )
+
+
+def _bart_stack(stack: Any, limit: int) -> Stack:
+    """Marian and M2M100, which transformers lays out like BART."""
+    config, first = stack.config, stack.layers[0].self_attn
+    activation = _activation(config.activation_function)
+    if config.model_type == "marian":
+        positions, final_norm = stack.embed_positions.weight[:limit], None
+    else:
+        # M2M100 counts positions from just past its pad token.
+        skipped = stack.padding_idx + 1
+        positions = stack.embed_positions.get_embedding(skipped + limit, config.d_model)[skipped:]
+        final_norm = _norm(stack.layer_norm)
+    if len(positions) < limit:
+        raise TaktError(f"the model has {len(positions)} positions, too few for a limit of {limit} tokens")
+
+    def attention(norm: Any, module: Any) -> Attention:
+        projections = (module.q_proj, module.k_proj, module.v_proj, module.out_proj)
+        return Attention(_norm(norm), *map(_linear, projections))
+
+    def layer(module: Any) -> Layer:
+        crosses = hasattr(module, "encoder_attn")
+        return Layer(
+            attention(module.self_attn_layer_norm, module.self_attn),
+            attention(module.encoder_attn_layer_norm, module.encoder_attn) if crosses else None,
+            FeedForward(_norm(module.final_layer_norm), activation, _linear(module.fc1), _linear(module.fc2)),
+        )
+
+    return Stack(
+        embedding=_floats(stack.embed_tokens.weight),
+        embedding_scale=config.d_model**0.5 if config.scale_embedding else 1.0,
+        positions=_floats(positions),
+        distance_bias=None,
+        layers=[layer(module) for module in stack.layers],
+        final_norm=final_norm,
+        heads=first.num_heads,
+        head_size=first.head_dim,
+        attention_scale=first.head_dim**-0.5,
+        limit=limit,
+    )
+
+
+def _activation(name: str) -> Activation:
+    if name not in ACTIVATIONS:
+        raise TaktError(f"the activation {name} cannot be exported: Takt knows {', '.join(ACTIVATIONS)}")
+    return ACTIVATIONS[name]
+
+
+def _linear(module: Any) -> Linear:
+    return Linear(_floats(module.weight).T, None if module.bias is None else _floats(module.bias))
+
+
+def _norm(module: Any) -> Norm:
+    if isinstance(module, torch.nn.LayerNorm):
+        return Norm(_floats(module.weight), _floats(module.bias), module.eps)
+    return Norm(_floats(module.weight), None, module.variance_epsilon)
+
+
+def _floats(tensor: torch.Tensor) -> Floats:
+    return tensor.detach().float().numpy()

@@ -1,0 +1,180 @@
+"""Builds the encoder and one-step decoder graphs. `docs/engine.md` lists their inputs and outputs."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any, get_args
+
+import numpy as np
+from transformers import PreTrainedModel
+
+from takt.errors import TaktError
+from takt_export import families
+from takt_export.arithmetic import Fp32, Int8
+from takt_export.onnx_graph import CONTRIB, Graph, Shape
+from takt_export.transformer import Attention, FeedForward, Norm, Stack, Transformer, side_by_side
+from takt_worker.network import Network, Precision, graph_file
+
+Block = tuple[Norm, Callable[[str], str]]
+
+
+def write_graphs(
+    model: PreTrainedModel, folder: Path, *, max_source_tokens: int, max_output_tokens: int
+) -> Network:
+    """Writes the graphs of both precisions, and their weights, into a folder that exists."""
+    transformer = families.read(model, max_source_tokens, max_output_tokens)
+    network = _describe(transformer, model.generation_config)
+    for precision in get_args(Precision):
+        arithmetic = Int8 if precision == "int8" else Fp32
+        with (folder / f"weights.{precision}.bin").open("wb") as weights:
+            _write_encoder(arithmetic(Graph(weights)), transformer, folder / graph_file("encoder", precision))
+            _write_decoder(arithmetic(Graph(weights)), transformer, folder / graph_file("decoder", precision))
+    return network
+
+
+def _describe(transformer: Transformer, generation: Any) -> Network:
+    decoder = transformer.decoder
+    if transformer.encoder.head_size % 8 or decoder.head_size % 8:
+        raise TaktError("the model's attention heads must have a size that is a multiple of 8")
+    if generation.decoder_start_token_id is None or generation.eos_token_id is None:
+        raise TaktError("the model's config must name a decoder_start_token_id and an eos_token_id")
+    ends = np.atleast_1d(generation.eos_token_id).tolist()
+    bad = {word[0] for word in generation.bad_words_ids or () if len(word) == 1} - set(ends)
+    vocabulary = transformer.scores.weight.shape[1]
+    return Network(
+        layers=len(decoder.layers),
+        heads=decoder.heads,
+        head_size=decoder.head_size,
+        vocabulary=vocabulary,
+        start_token=generation.decoder_start_token_id,
+        end_tokens=tuple(ends),
+        banned_tokens=tuple(sorted(t for t in bad.union(generation.suppress_tokens or ()) if t < vocabulary)),
+    )
+
+
+def _write_encoder(math: Fp32, transformer: Transformer, path: Path) -> None:
+    """One sentence with no padding, to the keys and values that each decoder layer attends to."""
+    graph, stack = math.graph, transformer.encoder
+    tokens = graph.input("tokens", np.int32, [1, "length"])
+    positions = graph.input("positions", np.int32, [1, "length"])
+    bias = ""
+    if stack.distance_bias is not None:
+        distances = graph.add("Sub", positions, graph.add("Transpose", positions))
+        columns = graph.add("Add", distances, graph.constant(np.int32(stack.limit - 1)))
+        bias = graph.add("Gather", graph.constant(stack.distance_bias[None]), columns, axis=2)
+
+    def attend(attention: Attention, x: str) -> str:
+        packed = math.linear(x, side_by_side(attention.query, attention.key, attention.value))
+        last = graph.add("ReduceMax", positions, graph.integers(1), keepdims=0)
+        total = graph.add("Add", last, graph.constant(np.int32(1)))
+        return math.linear(
+            _attention(graph, stack, [packed, "", "", "", "", last, total], bias, causal=0), attention.output
+        )
+
+    blocks: list[Block] = []
+    for layer in stack.layers:
+        blocks.append((layer.attention.norm, partial(attend, layer.attention)))
+        blocks.append((layer.feed_forward.norm, partial(_feed_forward, math, layer.feed_forward)))
+    encoded = _run_stack(math, stack, tokens, positions, blocks)
+    crosses = [layer.cross_attention for layer in transformer.decoder.layers if layer.cross_attention]
+    memory = side_by_side(*(part for cross in crosses for part in (cross.key, cross.value)))
+    math.linear(encoded, memory)
+    graph.finish(path, "memory", [1, "length", memory.weight.shape[1]])
+
+
+def _write_decoder(math: Fp32, transformer: Transformer, path: Path) -> None:
+    """One token of each row, each at its own position, to the scores of the next."""
+    graph, stack = math.graph, transformer.decoder
+    tokens = graph.input("tokens", np.int32, ["rows", 1])
+    positions = graph.input("positions", np.int32, ["rows"])
+    source_ends = graph.input("source_ends", np.int32, ["rows"])
+    bias = ""
+    if stack.distance_bias is not None:
+        windows = np.lib.stride_tricks.sliding_window_view(stack.distance_bias, stack.limit, axis=1)
+        by_position = windows[:, ::-1, None].swapaxes(0, 1)
+        bias = graph.add("Gather", graph.constant(by_position), positions)
+    # Cross-attention appends no keys or values to its cache.
+    rows = graph.add("Shape", positions)
+    empty = graph.add("Concat", rows, graph.integers(0, stack.heads * stack.head_size), axis=0)
+    nothing = graph.add("ConstantOfShape", empty)
+
+    def cached(name: str, limit: int, inputs: list[str], ends: str, bias: str, causal: int) -> str:
+        shape: Shape = ["rows", stack.heads, limit, stack.head_size]
+        past = [graph.input(f"{name}.{part}", np.float32, shape) for part in ("keys", "values")]
+        present = tuple(graph.output(f"{part}.next", np.float32, shape) for part in past)
+        total = graph.constant(np.array([limit], np.int32))
+        return _attention(graph, stack, [*inputs, *past, ends, total], bias, causal=causal, also=present)
+
+    def attend(index: int, attention: Attention, x: str) -> str:
+        packed = math.linear(x, side_by_side(attention.query, attention.key, attention.value))
+        mixed = cached(f"output.{index}", stack.limit, [packed, "", ""], positions, bias, 1)
+        return math.linear(mixed, attention.output)
+
+    def cross(index: int, attention: Attention, x: str) -> str:
+        inputs = [math.linear(x, attention.query), nothing, nothing]
+        mixed = cached(f"source.{index}", transformer.encoder.limit, inputs, source_ends, "", 0)
+        return math.linear(mixed, attention.output)
+
+    blocks: list[Block] = []
+    for index, layer in enumerate(stack.layers):
+        assert layer.cross_attention
+        blocks.append((layer.attention.norm, partial(attend, index, layer.attention)))
+        blocks.append((layer.cross_attention.norm, partial(cross, index, layer.cross_attention)))
+        blocks.append((layer.feed_forward.norm, partial(_feed_forward, math, layer.feed_forward)))
+    column = graph.add("Unsqueeze", positions, graph.integers(1)) if stack.positions is not None else ""
+    math.ranking(_run_stack(math, stack, tokens, column, blocks), transformer.scores)
+    graph.finish(path, "scores", ["rows", 1, transformer.scores.weight.shape[1]])
+
+
+def _run_stack(math: Fp32, stack: Stack, tokens: str, positions: str, blocks: list[Block]) -> str:
+    graph = math.graph
+    x = math.look_up(stack.embedding, tokens)
+    if stack.embedding_scale != 1:
+        x = graph.add("Mul", x, graph.constant(np.float32(stack.embedding_scale)))
+    if stack.positions is not None:
+        x = graph.add("Add", x, graph.add("Gather", graph.constant(stack.positions), positions))
+    for norm, block in blocks:
+        if stack.final_norm:
+            x = graph.add("Add", x, block(_norm(graph, norm, x)))
+        else:
+            x = _norm(graph, norm, graph.add("Add", x, block(x)))
+    return _norm(graph, stack.final_norm, x) if stack.final_norm else x
+
+
+def _norm(graph: Graph, norm: Norm, x: str) -> str:
+    gain = graph.constant(norm.gain)
+    if norm.bias is None:
+        return graph.add("SimplifiedLayerNormalization", x, gain, axis=-1, epsilon=norm.epsilon)
+    return graph.add("LayerNormalization", x, gain, graph.constant(norm.bias), epsilon=norm.epsilon)
+
+
+def _attention(graph: Graph, stack: Stack, inputs: list[str], bias: str, **more: Any) -> str:
+    return graph.add(
+        "GroupQueryAttention",
+        *inputs,
+        *(("", "", "", bias) if bias else ()),
+        num_heads=stack.heads,
+        kv_num_heads=stack.heads,
+        scale=stack.attention_scale,
+        domain=CONTRIB,
+        **more,
+    )
+
+
+def _feed_forward(math: Fp32, block: FeedForward, x: str) -> str:
+    graph = math.graph
+    if block.activation == "relu" and block.gated is None:
+        return math.rectified(x, block.up, block.down)
+    hidden = math.linear(x, block.up)
+    match block.activation:
+        case "relu":
+            hidden = graph.add("Relu", hidden)
+        case "gelu":
+            hidden = graph.add("Gelu", hidden, domain=CONTRIB)
+        case "gelu_tanh":
+            hidden = graph.add("FastGelu", hidden, domain=CONTRIB)
+        case "silu":
+            hidden = graph.add("QuickGelu", hidden, alpha=1.0, domain=CONTRIB)
+    if block.gated:
+        hidden = graph.add("Mul", hidden, math.linear(x, block.gated))
+    return math.linear(hidden, block.down)

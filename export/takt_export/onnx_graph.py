@@ -1,0 +1,69 @@
+"""An ONNX graph under construction, whose large tensors go straight to a file beside it."""
+
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+import onnx
+from numpy.typing import DTypeLike, NDArray
+from onnx import helper, numpy_helper
+
+OPSET = 21
+IR_VERSION = 10
+CONTRIB = "com.microsoft"
+PAGE_BYTES = 4096
+
+Shape = list[int | str]
+
+
+class Graph:
+    def __init__(self, weights: BinaryIO) -> None:
+        self._weights = weights
+        self._proto = onnx.GraphProto(name="takt")
+
+    def input(self, name: str, dtype: DTypeLike, shape: Shape) -> str:
+        self._proto.input.append(_value(name, dtype, shape))
+        return name
+
+    def output(self, name: str, dtype: DTypeLike, shape: Shape) -> str:
+        self._proto.output.append(_value(name, dtype, shape))
+        return name
+
+    def constant(self, array: NDArray[Any] | np.generic) -> str:
+        name = f"constant{len(self._proto.initializer)}"
+        if array.nbytes < PAGE_BYTES:
+            self._proto.initializer.append(numpy_helper.from_array(np.asarray(array), name))
+            return name
+        # ONNX Runtime maps the file, so a table costs memory only for the pages that are read.
+        self._weights.write(bytes(-self._weights.tell() % PAGE_BYTES))
+        tensor = self._proto.initializer.add(
+            name=name,
+            dims=array.shape,
+            data_type=helper.np_dtype_to_tensor_dtype(array.dtype),
+            data_location=onnx.TensorProto.EXTERNAL,
+        )
+        tensor.external_data.add(key="location", value=Path(self._weights.name).name)
+        tensor.external_data.add(key="offset", value=str(self._weights.tell()))
+        tensor.external_data.add(key="length", value=str(array.nbytes))
+        self._weights.write(np.ascontiguousarray(array).data)
+        return name
+
+    def integers(self, *values: int) -> str:
+        return self.constant(np.array(values, np.int64))
+
+    def add(self, operator: str, *inputs: str, also: tuple[str, ...] = (), **attributes: Any) -> str:
+        """Adds a node and returns its first output. `also` names any further ones."""
+        name = f"{operator}{len(self._proto.node)}"
+        self._proto.node.append(helper.make_node(operator, inputs, [name, *also], name, **attributes))
+        return name
+
+    def finish(self, path: Path, name: str, shape: Shape) -> None:
+        """Saves the graph, with the result of its last node as the output `name`."""
+        self._proto.node[-1].output[0] = self.output(name, np.float32, shape)
+        opsets = [helper.make_opsetid("", OPSET), helper.make_opsetid(CONTRIB, 1)]
+        model = helper.make_model(self._proto, opset_imports=opsets, ir_version=IR_VERSION)
+        path.write_bytes(model.SerializeToString())
+
+
+def _value(name: str, dtype: DTypeLike, shape: Shape) -> onnx.ValueInfoProto:
+    return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(np.dtype(dtype)), shape)

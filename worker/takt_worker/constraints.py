@@ -1,0 +1,55 @@
+"""Greedy decoding with phrases that an output must, or must not, contain."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+Phrase = list[int]
+
+NEAR = 3
+"""A required phrase begins as soon as its first token is among this many best."""
+
+
+class Constraints:
+    """One row's phrases as tokens. Where a required phrase holds a banned one, the requirement wins."""
+
+    def __init__(self, required: Sequence[Phrase], banned: Sequence[Phrase], ends: Sequence[int]) -> None:
+        self._missing = list(required)
+        self._banned = banned
+        self._ends = list(ends)
+        self._begun: Phrase = []
+
+    @property
+    def owed(self) -> int:
+        """The tokens that required phrases still need."""
+        return len(self._begun) + sum(map(len, self._missing))
+
+    def choose(self, scores: NDArray[np.float32], output: list[int], room: int) -> int:
+        """The token after `output`, which may grow by `room` tokens. It changes `scores`."""
+        if self._begun:
+            return self._begun.pop(0)
+        for phrase in self._banned:
+            if _ends_with(output, phrase[:-1]):
+                scores[phrase[-1]] = -np.inf
+        best = int(scores.argmax())
+        self._missing = [phrase for phrase in self._missing if not _contains(output, phrase)]
+        if not self._missing:
+            return best
+        phrase = max(self._missing, key=lambda phrase: (scores[phrase[0]], len(phrase)))
+        near = np.count_nonzero(scores > scores[phrase[0]]) < NEAR
+        if not (near or best in self._ends or room <= self.owed + 1):
+            return best
+        self._missing.remove(phrase)
+        self._begun = phrase[1:]
+        return phrase[0]
+
+
+def _ends_with(tokens: list[int], end: Phrase) -> bool:
+    return not end or tokens[-len(end) :] == end
+
+
+def _contains(tokens: list[int], phrase: Phrase) -> bool:
+    return any(
+        tokens[at : at + len(phrase)] == phrase for at, token in enumerate(tokens) if token == phrase[0]
+    )

@@ -1,0 +1,128 @@
+"""Greedy decoding of many sentences at once, each at its own step. `docs/engine.md` says how and why."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from takt.contract import Finish, Options
+from takt_worker import tokenizer
+from takt_worker.batch import Batch
+from takt_worker.constraints import Constraints
+from takt_worker.engine import Output, Refused, Sentence
+from takt_worker.manifest import Manifest
+from takt_worker.network import Precision
+
+GROWTH = 4
+SPARE_TOKENS = 32
+"""An output past `GROWTH` times its source and this many tokens is taken for a loop."""
+
+
+@dataclass(eq=False, slots=True)
+class Translation:
+    source: list[int]
+    forced: list[int]
+    limit: int
+    constraints: Constraints | None
+    output: list[int] = field(default_factory=list)
+    """The tokens so far: forced ones and the end token too, but not the start token."""
+
+    @property
+    def source_tokens(self) -> int:
+        return len(self.source)
+
+
+class OnnxEngine:
+    def __init__(
+        self, weights: Path, *, slots: int, threads: int, precision: Precision | None = None
+    ) -> None:
+        self._manifest = manifest = Manifest.read(weights)
+        self._network = manifest.network
+        self._tokenizer = tokenizer.load(weights, manifest)
+        self._batch = Batch(weights, manifest, precision or manifest.precision, slots, threads)
+        self._slots: list[Translation | None] = [None] * slots
+        self._banned = np.array(self._network.banned_tokens, np.intp)
+
+    def prepare(self, sentence: Sentence) -> Translation:
+        text, source, target, options = sentence
+        if options.raw:
+            tokens, forced = self._tokenizer.encode_raw(text), []
+        else:
+            tokens, forced = self._tokenizer.encode(text, source, target), self._tokenizer.forced(target)
+        most = self._manifest.max_source_tokens
+        if len(tokens) > most:
+            raise Refused(
+                Finish.TOO_LONG, f"the source has {len(tokens)} tokens, and the model's limit is {most}"
+            )
+        constraints = self._constraints(options)
+        owed = constraints.owed if constraints else 0
+        limit = self._manifest.max_output_tokens
+        if options.max_output_tokens:
+            limit = min(limit, options.max_output_tokens)
+        elif not options.raw:
+            limit = min(limit, GROWTH * len(tokens) + SPARE_TOKENS + owed)
+        if owed > limit - len(forced) and owed:
+            raise Refused(
+                Finish.TOO_LONG, f"the required phrases have {owed} tokens, too many for an output of {limit}"
+            )
+        return Translation(tokens, forced, limit, constraints)
+
+    def start(self, tasks: Sequence[Translation]) -> None:
+        for task in tasks:
+            slot = self._slots.index(None)
+            self._slots[slot] = task
+            self._batch.encode(slot, task.source)
+
+    def step(self) -> list[tuple[Translation, Output]]:
+        live = self._close_gaps()
+        if not live:
+            return []
+        network = self._network
+        scores = self._batch.decode(
+            [task.output[-1] if task.output else network.start_token for task in live]
+        )
+        if self._banned.size:
+            scores[:, self._banned] = -np.inf
+        ended = []
+        for slot, (task, token) in enumerate(zip(live, scores.argmax(axis=1).tolist(), strict=True)):
+            output = task.output
+            if len(output) < len(task.forced):
+                token = task.forced[len(output)]
+            elif task.constraints:
+                token = task.constraints.choose(scores[slot], output, task.limit - len(output))
+            output.append(token)
+            if token in network.end_tokens or len(output) == task.limit:
+                finish = Finish.ENDED if token in network.end_tokens else Finish.OUTPUT_LIMIT
+                ended.append((task, Output(self._tokenizer.decode(output), len(output), finish)))
+                self._free(slot)
+        return ended
+
+    def drop(self, tasks: Sequence[Translation]) -> None:
+        for slot, task in enumerate(self._slots):
+            if task in tasks:
+                self._free(slot)
+
+    def _constraints(self, options: Options) -> Constraints | None:
+        if not (options.require or options.ban):
+            return None
+        required, banned = (
+            [tokens for phrase in phrases if (tokens := self._tokenizer.encode_target(phrase))]
+            for phrases in (options.require, options.ban)
+        )
+        return Constraints(required, banned, self._network.end_tokens)
+
+    def _free(self, slot: int) -> None:
+        self._slots[slot] = None
+        self._batch.free(slot)
+
+    def _close_gaps(self) -> list[Translation]:
+        """Moves the last rows into slots that `start` did not fill again, and returns the rows in order."""
+        slots = self._slots
+        rows = len(slots) - slots.count(None)
+        for origin in range(rows, len(slots)):
+            if slots[origin]:
+                gap = slots.index(None)
+                self._batch.move(origin, gap)
+                slots[gap], slots[origin] = slots[origin], None
+        return [task for task in slots if task]
