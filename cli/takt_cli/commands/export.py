@@ -1,0 +1,89 @@
+"""`takt export`."""
+
+import logging
+import os
+import signal
+import sys
+import warnings
+from typing import Literal
+
+import click
+
+from takt.model_config import SLOTS
+from takt.settings import Settings
+from takt_cli.options import settings_options
+
+
+@click.command()
+@click.argument("checkpoint")
+@click.option("--name", help="The model's name, if not made from the checkpoint's.")
+@click.option(
+    "--slots",
+    type=click.IntRange(1, 1024),
+    default=SLOTS,
+    show_default=True,
+    help="Sentences decoded at once.",
+)
+@click.option(
+    "--precision",
+    type=click.Choice(["int8", "fp32"]),
+    default="int8",
+    show_default=True,
+    help="The graphs that workers run.",
+)
+@click.option("--source", help="Source languages (en,fr), where the checkpoint names none or too many.")
+@click.option("--target", help="Target languages, likewise.")
+@settings_options("home", "repository")
+def export(
+    settings: Settings,
+    checkpoint: str,
+    name: str | None,
+    slots: int,
+    precision: Literal["int8", "fp32"],
+    source: str | None,
+    target: str | None,
+) -> None:
+    """Make a model, or its next version, from a checkpoint.
+
+    CHECKPOINT is a Hugging Face name or a folder, of the family T5, Marian (OPUS-MT), M2M100 or NLLB.
+    """
+    # Until there is a stage to remove, a signal ends us at once: an exception would wait for the download.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    _silence_libraries()
+    from takt_export import hub
+
+    _say(f"Fetching {checkpoint}")
+    files = hub.fetch(checkpoint)
+    _say("Reading the checkpoint")
+    import transformers
+
+    from takt_export.export import export
+
+    transformers.logging.disable_progress_bar()
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, lambda number, _: sys.exit(128 + number))
+    weights = export(
+        files,
+        settings.repository_path,
+        name=name,
+        slots=slots,
+        precision=precision,
+        source=source,
+        target=target,
+        progress=_say,
+    )
+    version = weights.parent
+    click.echo(f"Exported {version.parent.name} version {version.name} to {version}")
+
+
+def _silence_libraries() -> None:
+    """Leaves only the download's progress bar, and that only on a terminal. Call it before importing them."""
+    logging.disable(logging.ERROR)
+    warnings.simplefilter("ignore")
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    if not sys.stderr.isatty():
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+
+
+def _say(line: str) -> None:
+    click.echo(line, err=True)

@@ -1,0 +1,106 @@
+"""Adds a version to a repository entry, so that nobody ever sees a part of it.
+
+An export works in a hidden stage inside the repository and publishes by renaming. The locks are
+`flock`s on the folders themselves: they leave no file, and they end with their process.
+"""
+
+import fcntl
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from takt.catalog import WEIGHTS
+from takt.errors import TaktError
+from takt.model_config import FORMAT, MODEL_PY, ModelConfig
+
+_STAGE = ".export-"
+_CONFIG = "config.pbtxt"
+
+
+def default_name(checkpoint: str) -> str:
+    """`google-t5/t5-small` gives `t5_small`."""
+    return re.sub("[^a-z0-9]+", "_", Path(checkpoint).name.lower()).strip("_")
+
+
+def check_name(repository: Path, name: str) -> None:
+    """Refuses a name that is unsafe, or that belongs to something which this release did not write."""
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}", name):
+        raise TaktError(f"{name!r} cannot name a model: give --name up to 100 letters, digits, _, - and .")
+    config = repository / name / _CONFIG
+    if config.exists():
+        found = re.search(rb'"format"\s*value\s*:?\s*\{\s*string_value:\s*"(\d+)"', config.read_bytes())
+        if not found:
+            raise TaktError(f"{config} was not written by Takt: remove the model, or give another --name")
+        if int(found[1]) != FORMAT:
+            raise TaktError(
+                f"model {name} has format {int(found[1])}, and this release writes format {FORMAT}"
+            )
+
+
+@contextmanager
+def staged(repository: Path) -> Iterator[Path]:
+    """Gives an empty weights folder for `publish`, and removes the stages of exports that were killed."""
+    repository.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as cleanup:
+        # Held from the sweep until our own stage is locked, or another sweep could take that for stale.
+        with _locked(repository):
+            for other in repository.glob(f"{_STAGE}*"):
+                with suppress(OSError), _locked(other, fcntl.LOCK_NB):
+                    shutil.rmtree(other)
+            stage = Path(tempfile.mkdtemp(prefix=_STAGE, dir=repository))
+            cleanup.enter_context(_locked(stage))
+            cleanup.callback(shutil.rmtree, stage, ignore_errors=True)
+        weights = stage / "entry" / "1" / WEIGHTS
+        weights.mkdir(parents=True)
+        yield weights
+
+
+def publish(weights: Path, repository: Path, config: ModelConfig) -> Path:
+    """Moves staged weights into the next version of their entry, and returns where they are now."""
+    new_version, new_entry = weights.parent, weights.parent.parent
+    (new_version / "model.py").write_text(MODEL_PY)
+    (new_entry / _CONFIG).write_text(config.render())
+    for path in new_entry.rglob("*"):
+        with _opened(path) as descriptor:
+            os.fsync(descriptor)
+
+    entry = repository / config.name
+    with _locked(repository):
+        if not entry.exists():
+            new_entry.rename(entry)
+            return entry / new_version.name / WEIGHTS
+        version = _next_version(entry)
+        (new_entry / _CONFIG).replace(entry / _CONFIG)
+        if version.exists():
+            (new_version / "model.py").replace(version / "model.py")
+            weights.rename(version / WEIGHTS)
+        else:
+            new_version.rename(version)
+        return version / WEIGHTS
+
+
+def _next_version(entry: Path) -> Path:
+    """The latest version if it still lacks weights, as in a fresh checkout, and otherwise the one after it."""
+    latest = max((int(path.name) for path in entry.iterdir() if path.name.isdecimal()), default=0)
+    is_filled = latest == 0 or (entry / str(latest) / WEIGHTS).exists()
+    return entry / str(latest + is_filled)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[int]:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def _locked(folder: Path, flags: int = 0) -> Iterator[None]:
+    with _opened(folder) as descriptor:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | flags)
+        yield

@@ -1,0 +1,72 @@
+"""A checkpoint becomes a version of a repository entry: read, write, verify, publish."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from takt.errors import TaktError
+from takt.model_config import SLOTS, ModelConfig
+from takt_export import entry, hub
+from takt_export.checkpoint import Checkpoint, load
+from takt_export.graphs import write_graphs
+from takt_export.verify import verify
+from takt_export.vocabulary import covered_characters, write_tokenizer
+from takt_worker.manifest import Manifest
+from takt_worker.network import Precision
+
+MAX_TOKENS = 512
+"""The longest source and the longest output. All four families were trained on no more."""
+
+
+def export(
+    checkpoint: str | hub.Files,
+    repository: Path,
+    *,
+    name: str | None = None,
+    slots: int = SLOTS,
+    precision: Precision = "int8",
+    source: str | None = None,
+    target: str | None = None,
+    progress: Callable[[str], None] = lambda line: None,
+) -> Path:
+    """Returns the new version's weights folder. `checkpoint` is a Hugging Face name, a folder, or either fetched."""
+    files = hub.fetch(checkpoint) if isinstance(checkpoint, str) else checkpoint
+    name = entry.default_name(files.name) if name is None else name
+    try:
+        entry.check_name(repository, name)
+        with entry.staged(repository) as weights:
+            loaded = load(files, source=source, target=target)
+            progress("Writing the tokenizer and the graphs")
+            characters = covered_characters(write_tokenizer(loaded, weights))
+            manifest = _write_network(loaded, weights, precision)
+            kinds: list[Precision] = ["fp32", "int8"] if precision == "int8" else ["fp32"]
+            for kind in kinds:
+                progress(f"Checked {kind}: {verify(loaded, weights, kind):.1%} of tokens as in transformers")
+            config = ModelConfig(
+                name=name,
+                sources=manifest.sources,
+                targets=manifest.targets,
+                max_source_tokens=manifest.max_source_tokens,
+                max_output_tokens=manifest.max_output_tokens,
+                slots=slots,
+                characters=characters,
+            )
+            return entry.publish(weights, repository, config)
+    except OSError as error:
+        raise TaktError(f"cannot write model {name} to {repository}: {error.strerror or error}") from error
+
+
+def _write_network(checkpoint: Checkpoint, weights: Path, precision: Precision) -> Manifest:
+    limit = min(MAX_TOKENS, getattr(checkpoint.model.config, "max_position_embeddings", MAX_TOKENS))
+    manifest = Manifest(
+        checkpoint=checkpoint.name,
+        revision=checkpoint.revision,
+        family=checkpoint.family,
+        sources=tuple(checkpoint.languages.sources),
+        targets=tuple(checkpoint.languages.targets),
+        precision=precision,
+        max_source_tokens=limit,
+        max_output_tokens=limit,
+        network=write_graphs(checkpoint.model, weights, max_source_tokens=limit, max_output_tokens=limit),
+    )
+    manifest.write(weights)
+    return manifest

@@ -1,0 +1,78 @@
+"""Brings a checkpoint's files to this machine: only data, and only what an export reads."""
+
+import json
+from pathlib import Path
+from typing import NamedTuple
+
+import huggingface_hub
+from huggingface_hub import errors
+
+from takt.errors import TaktError
+
+_MODEL_TYPES = ("t5", "marian", "m2m_100")
+_SMALL_FILES = [
+    "config.json",
+    "generation_config.json",
+    "tokenizer.json",
+    "tokenizer_config.json",
+    "special_tokens_map.json",
+    "added_tokens.json",
+    "vocab.json",
+    "target_vocab.json",
+    "source.spm",
+    "target.spm",
+    "spiece.model",
+    "sentencepiece.bpe.model",
+]
+_WEIGHT_FILES = (
+    ["model.safetensors", "model-*.safetensors", "model.safetensors.index.json"],
+    ["pytorch_model.bin", "pytorch_model-*.bin", "pytorch_model.bin.index.json"],
+)
+
+
+class Files(NamedTuple):
+    name: str
+    revision: str | None
+    folder: Path
+
+
+def fetch(checkpoint: str, revision: str | None = None) -> Files:
+    """A folder of that name wins over the hub."""
+    if (folder := Path(checkpoint).expanduser()).is_dir():
+        _check_type(checkpoint, folder)
+        return Files(str(folder.resolve()), None, folder.resolve())
+    if folder.exists():
+        raise TaktError(f"{checkpoint} is a file: give the folder that holds the checkpoint")
+    folder = _download(checkpoint, revision, ["config.json"])
+    _check_type(checkpoint, folder)
+    # Each later download names the commit, so that a push in between cannot mix two versions.
+    for patterns in _WEIGHT_FILES:
+        _download(checkpoint, folder.name, _SMALL_FILES + patterns)
+        if any(next(folder.glob(pattern), None) for pattern in patterns):
+            return Files(checkpoint, folder.name, folder)
+    raise TaktError(f"{checkpoint} has neither model.safetensors nor pytorch_model.bin")
+
+
+def _download(name: str, revision: str | None, patterns: list[str]) -> Path:
+    try:
+        return Path(huggingface_hub.snapshot_download(name, revision=revision, allow_patterns=patterns))
+    except errors.HFValidationError as error:
+        raise TaktError(f"{name} is neither a folder nor a Hugging Face name") from error
+    except errors.GatedRepoError as error:
+        raise TaktError(f"{name} is gated: accept its terms on Hugging Face and set HF_TOKEN") from error
+    except errors.RepositoryNotFoundError as error:
+        raise TaktError(f"{name} is neither a folder nor a public model on Hugging Face") from error
+    except Exception as error:  # The hub's client lets its HTTP library's errors through.
+        cause = str(error).strip().partition("\n")[0] or type(error).__name__
+        raise TaktError(f"cannot download {name}: {cause}") from error
+
+
+def _check_type(name: str, folder: Path) -> None:
+    try:
+        model_type = json.loads((folder / "config.json").read_bytes())["model_type"]
+    except FileNotFoundError as error:
+        raise TaktError(f"{name} has no config.json, so it is not a transformers checkpoint") from error
+    except (OSError, ValueError, LookupError, TypeError) as error:
+        raise TaktError(f"the config.json of {name} is damaged, or names no model_type") from error
+    if model_type not in _MODEL_TYPES:
+        raise TaktError(f"{name} is a {model_type} model; Takt exports T5, Marian (OPUS-MT), M2M100 and NLLB")

@@ -1,0 +1,35 @@
+"""A checkpoint's names for languages, as the short codes that users type."""
+
+from collections.abc import Iterable
+
+from babel.core import get_global
+
+from takt.languages import normalise
+
+
+def short_code(tag: str) -> str:
+    """`deu_Latn`, `>>deu<<`, `__de__` and `de-DE` all give `de`. A language with no two-letter code keeps three."""
+    language = normalise(tag.strip("<>_"))
+    if len(language) == 2:
+        return language
+    short = normalise(_alias(language))
+    # CLDR files Tagalog under Filipino, but checkpoints and detectors with two-letter codes say `tl`.
+    return "tl" if short == "fil" else short
+
+
+def by_short_code(tags: Iterable[str]) -> dict[str, str]:
+    """One tag for each code. Of `zho_Hans` and `zho_Hant`, `zh` gets the one that is more usual."""
+    chosen: dict[str, str] = {}
+    for tag in sorted(tags, key=_rarity):
+        chosen.setdefault(short_code(tag), tag)
+    return dict(sorted(chosen.items()))
+
+
+def _alias(language: str) -> str:
+    return str(get_global("language_aliases").get(language, language))
+
+
+def _rarity(tag: str) -> tuple[bool, bool, str]:
+    language, *variants = tag.strip("<>_").split("_")
+    usual = str(get_global("likely_subtags").get(short_code(tag), "")).split("_")
+    return any(variant not in usual for variant in variants), "_" in _alias(language), tag

@@ -1,0 +1,89 @@
+"""Holds an export, run by the worker's own engine, against transformers."""
+
+from itertools import cycle
+from pathlib import Path
+
+import torch
+
+from takt.contract import Options
+from takt.errors import TaktError
+from takt_export.checkpoint import Checkpoint
+from takt_worker.engine import Sentence
+from takt_worker.network import Precision
+from takt_worker.onnx_engine import OnnxEngine, Translation
+
+SENTENCES = (
+    "Good morning.",
+    "Where is the nearest railway station?",
+    "The invoice for 1,250 euros is due on 3 March 2031.",
+    "She said: \"Please don't open the window; it's cold outside!\"",
+    "Thanks",
+    "Our café in Zürich opens at 7:30 (except on Sundays).",
+    "Heavy rain closed two roads in the north of the country, and the ferry stayed in the harbour.",
+    "The committee, which met twice last week, could not agree on whether the old bridge should be repaired "
+    "or replaced, so the mayor has asked for a second report by the end of the year.",
+    "Restart the computer and try again.",
+    "Wie spät ist es?",
+    "Nous avons réservé une table pour quatre personnes.",
+    "Children under twelve travel free of charge.",
+)
+_OPTIONS = Options(max_output_tokens=48)
+
+_TIE = 1e-3
+"""Scores this close can swap places through the order of floating-point sums alone."""
+
+_LEAST_AGREEMENT: dict[Precision, float] = {"fp32": 1.0, "int8": 0.75}
+"""Rounding turns a few close calls. A fault in the graphs turns most tokens."""
+
+
+def verify(checkpoint: Checkpoint, weights: Path, precision: Precision) -> float:
+    """Returns the share of output tokens that transformers, given the tokens before, would also choose."""
+    sentences = _sentences(checkpoint)
+    engine = OnnxEngine(weights, slots=len(sentences), threads=1, precision=precision)
+    tasks = [engine.prepare(sentence) for sentence in sentences]
+    engine.start(tasks)
+    live = len(tasks)
+    while live:
+        live -= len(engine.step())
+
+    agreed = [
+        same
+        for sentence, task in zip(sentences, tasks, strict=True)
+        for same in _agreement(checkpoint, sentence, task)
+    ]
+    share = sum(agreed) / len(agreed)
+    if share < _LEAST_AGREEMENT[precision]:
+        remedy = "; try --precision fp32" if precision == "int8" else ""
+        raise TaktError(
+            f"nothing was published: the {precision} graphs of {checkpoint.name} differ from transformers "
+            f"on {agreed.count(False)} of {len(agreed)} tokens{remedy}"
+        )
+    return share
+
+
+def _sentences(checkpoint: Checkpoint) -> list[Sentence]:
+    languages = checkpoint.languages
+    sources = ["en"] if "en" in languages.sources else list(languages.sources)
+    pairs = [(source, target) for source in sources for target in languages.targets]
+    return [Sentence(text, *pair, _OPTIONS) for text, pair in zip(SENTENCES, cycle(pairs), strict=False)]
+
+
+@torch.inference_mode()
+def _agreement(checkpoint: Checkpoint, sentence: Sentence, task: Translation) -> list[bool]:
+    """One pass scores every step. Unlike `generate`, it goes on comparing after a close call went the other way."""
+    source, forced = checkpoint.prompt(sentence.text, sentence.source, sentence.target)
+    if (source, forced) != (task.source, task.output[: len(forced)]):
+        raise TaktError(
+            f"nothing was published: the tokenizer of {checkpoint.name} gives other tokens in Takt "
+            f"than in transformers for {sentence.text!r}"
+        )
+    generation = checkpoint.model.generation_config
+    scores = checkpoint.model(
+        input_ids=torch.tensor([source]),
+        decoder_input_ids=torch.tensor([[generation.decoder_start_token_id, *task.output[:-1]]]),
+    ).logits[0]
+    banned = {word[0] for word in generation.bad_words_ids or () if len(word) == 1}
+    banned = banned - {checkpoint.tokenizer.eos_token_id} | set(generation.suppress_tokens or ())
+    scores[:, sorted(banned)] = -torch.inf
+    chosen = scores[range(len(task.output)), task.output]
+    return list((chosen >= scores.amax(dim=1) - _TIE).tolist()[len(forced) :])

@@ -1,0 +1,85 @@
+"""Writes a checkpoint's tokenizer in the form that `takt_worker.tokenizer` reads."""
+
+import json
+from collections.abc import Collection, Iterable, Mapping
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from takt_export.checkpoint import Checkpoint
+from takt_worker import tokenizer as worker
+from takt_worker.tokenizer import Side, Tags, Vocabulary
+
+
+def write_tokenizer(checkpoint: Checkpoint, weights: Path) -> Vocabulary:
+    tokenizer, languages = checkpoint.tokenizer, checkpoint.languages
+    added = {token.content for token in tokenizer.added_tokens_decoder.values() if token.special}
+    control = {*tokenizer.all_special_tokens, *added, *languages.all_tags}
+    ids: dict[str, int] = tokenizer.get_vocab()
+
+    def side(name: str, segmenter: bytes, ids: Mapping[str, int]) -> Side:
+        (weights / name).write_bytes(segmenter)
+        texts = {token: piece for piece, token in ids.items() if piece not in control}
+        pieces = tuple(texts.get(token, "") for token in range(max(ids.values()) + 1))
+        return Side(segmenter=name, pieces=pieces, unknown=ids[tokenizer.unk_token])
+
+    target = None
+    match checkpoint.family:
+        case "marian":
+            source = side("source.spm", tokenizer.spm_source.serialized_model_proto(), ids)
+            target_ids = tokenizer.target_encoder if tokenizer.separate_vocabs else ids
+            target = side("target.spm", tokenizer.spm_target.serialized_model_proto(), target_ids)
+        case "m2m100":
+            ids |= tokenizer.lang_token_to_id
+            source = side("source.spm", tokenizer.sp_model.serialized_model_proto(), ids)
+        case "t5" | "nllb":
+            source = side("segmenter.json", _plain_pipeline(tokenizer, control), ids)
+
+    def tags(tag: str, *, forced: bool = False) -> Tags:
+        if not tag:
+            return Tags()
+        if checkpoint.family == "t5":
+            return Tags(prefix=tuple(tokenizer.encode(tag, add_special_tokens=False)))
+        return Tags(forced=(ids[tag],)) if forced else Tags(prefix=(ids[tag],))
+
+    vocabulary = Vocabulary(
+        source=source,
+        target=target,
+        end=tokenizer.eos_token_id,
+        sources={code: tags(tag) for code, tag in languages.sources.items()},
+        targets={code: tags(tag, forced=checkpoint.forces_target) for code, tag in languages.targets.items()},
+    )
+    (weights / worker.FILE).write_bytes(msgspec.json.encode(vocabulary))
+    return vocabulary
+
+
+def covered_characters(vocabulary: Vocabulary) -> str:
+    """The characters that are a piece of their own on both sides, so that any word of them has tokens."""
+    sides = (vocabulary.source, vocabulary.target or vocabulary.source)
+    source, target = ({piece for piece in side.pieces if len(piece) == 1} for side in sides)
+    return _ranges(map(ord, source & target - {worker.SPACE} | {" "}))
+
+
+def _ranges(points: Iterable[int]) -> str:
+    runs = (
+        [point for _, point in run]
+        for _, run in groupby(enumerate(sorted(points)), key=lambda pair: pair[1] - pair[0])
+    )
+    return ",".join(f"{run[0]:x}" if len(run) == 1 else f"{run[0]:x}-{run[-1]:x}" for run in runs)
+
+
+def _plain_pipeline(tokenizer: Any, control: Collection[str]) -> bytes:
+    """The checkpoint's `tokenizers` pipeline, made to read control tokens as text and never to cut or pad."""
+    pipeline = json.loads(tokenizer.backend_tokenizer.to_str())
+    pipeline.update(truncation=None, padding=None, post_processor=None)
+    pipeline["added_tokens"] = [
+        added for added in pipeline["added_tokens"] if added["content"] not in control
+    ]
+    if pipeline["model"]["type"] == "Unigram":
+        # A Unigram model also holds them as ordinary pieces. No word has a space in it, so these never match.
+        pipeline["model"]["vocab"] = [
+            [f" {piece}" if piece in control else piece, score] for piece, score in pipeline["model"]["vocab"]
+        ]
+    return json.dumps(pipeline, ensure_ascii=False).encode()
