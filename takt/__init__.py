@@ -1,1 +1,17 @@
 """Takt: a self-hosted translation API on NVIDIA Triton."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from takt.client import Client
+
+__all__ = ["Client"]
+
+
+def __getattr__(name: str) -> object:
+    # On demand, so that a worker, which imports `takt.contract`, does not load an HTTP library.
+    if name == "Client":
+        from takt.client import Client
+
+        return Client
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

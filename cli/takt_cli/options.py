@@ -39,7 +39,7 @@ def settings_options(*names: str) -> Callable[[Callback], Callback]:
     return decorate
 
 
-class _FieldType(click.ParamType):
+class _FieldType(click.ParamType):  # type: ignore[type-arg]  # Older clicks have no parameter.
     """Reads text as a field's type, within the field's bounds."""
 
     def __init__(self, field: FieldInfo, shape: inspect.Type) -> None:

@@ -91,6 +91,7 @@ def _command(settings: Settings, run: Run, models: Sequence[str], secret: str) -
         f"--grpc-port={settings.grpc_port}",
         "--reuse-grpc-port=false",
         # Loading a model runs code, and tracing and logging write files where the caller says.
+        # This hides the repository index too: callers list the loaded models by asking for statistics.
         f"--grpc-restricted-protocol=model-repository,shared-memory,trace,logging:takt-control={secret}",
         f"--backend-config=python,shm-region-prefix-name={run.shm_prefix}",
         f"--backend-config=python,shm-default-byte-size={_SHM_BYTES}",

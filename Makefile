@@ -1,0 +1,29 @@
+BIN := .venv/bin
+UV ?= uv
+
+.PHONY: setup run test lint format lock
+
+setup:
+	@scripts/setup.sh
+
+run: export TAKT_REPOSITORY ?= $(CURDIR)/model_repository
+run: setup
+	@exec $(BIN)/takt serve $(ARGS)
+
+test: setup
+	$(BIN)/pytest $(ARGS)
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: setup
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+# Keeps the pins that still fit pyproject.toml; ARGS=--upgrade renews them all.
+lock:
+	$(UV) pip compile --quiet --config-file scripts/lock.toml pyproject.toml --extra all --group dev \
+		--output-file requirements.lock $(ARGS)

@@ -1,0 +1,64 @@
+"""Translates a text of any length, in requests that a server's default limits and queue accept."""
+
+import functools
+import sys
+import time
+from collections.abc import Callable, Iterator
+from typing import TypeVar
+
+from tqdm import tqdm
+
+from takt.client import Client, Translation
+from takt.errors import TaktError
+
+PIECE_CHARACTERS = 8000
+MAX_RETRIES = 8
+MAX_WAIT_S = 60
+
+_Result = TypeVar("_Result")
+
+
+def split(text: str, size: int = PIECE_CHARACTERS) -> Iterator[str]:
+    """Pieces that join to `text`. They end with a line, as only the server knows where a sentence does."""
+    start = 0
+    while start < len(text):
+        end = start + size
+        if end < len(text):
+            end = (
+                text.rfind("\n\n", start, end) + 1
+                or text.rfind("\n\r\n", start, end) + 1
+                or text.rfind("\n", start, end) + 1
+                or text.find("\n", end) + 1
+                or len(text)
+            )
+        yield text[start:end]
+        start = end
+
+
+def translate(
+    client: Client, text: str, source: str | None, target: str
+) -> Iterator[tuple[int, Translation]]:
+    """Each piece's length and translation."""
+    for piece in split(text):
+        # 10 ms a character is several times what the starter takes on one busy core.
+        timeout_ms = min(30_000 + 10 * len(piece), 600_000)
+        (translation,) = patiently(
+            functools.partial(client.translate, piece, source=source, target=target, timeout_ms=timeout_ms)
+        )
+        # A later piece may be too short, or too odd, to tell its language by.
+        if any(map(str.isalpha, piece)):
+            source = source or translation.source
+        yield len(piece), translation
+
+
+def patiently(call: Callable[[], _Result], sleep: Callable[[float], None] = time.sleep) -> _Result:
+    """Comes back when the server says to, unless that is far off or keeps happening."""
+    for _ in range(MAX_RETRIES):
+        try:
+            return call()
+        except TaktError as error:
+            if error.retry_after_s is None or error.retry_after_s > MAX_WAIT_S:
+                raise
+            tqdm.write(f"{error.detail}; trying again in {error.retry_after_s:g} s", file=sys.stderr)
+            sleep(error.retry_after_s)
+    return call()

@@ -1,0 +1,33 @@
+"""Calls a worker directly, with stock tritonclient and nothing of Takt's.
+
+python examples/grpc_call.py 127.0.0.1:8001 "Good morning." "Thank you."
+"""
+
+import sys
+
+import numpy as np
+import tritonclient.grpc as triton
+
+
+def column(name: str, values: list[str]) -> triton.InferInput:
+    tensor = triton.InferInput(name, [len(values), 1], "BYTES")
+    tensor.set_data_from_numpy(np.array([[value.encode()] for value in values], dtype=object))
+    return tensor
+
+
+def translate(address: str, sentences: list[str], source: str = "en", target: str = "de") -> list[str]:
+    """One sentence a row, and no more rows than the model's `max_batch_size`."""
+    inputs = [
+        column("TEXT", sentences),
+        column("SOURCE_LANG", [source] * len(sentences)),
+        column("TARGET_LANG", [target] * len(sentences)),
+    ]
+    with triton.InferenceServerClient(address) as client:
+        result = client.infer("t5_small", inputs, outputs=[triton.InferRequestedOutput("TRANSLATION")])
+    return [row[0].decode() for row in result.as_numpy("TRANSLATION")]
+
+
+if __name__ == "__main__":
+    if len(sys.argv) < 3:
+        sys.exit(__doc__)
+    print(*translate(sys.argv[1], sys.argv[2:]), sep="\n")

@@ -1,0 +1,148 @@
+import sys
+from pathlib import Path
+from subprocess import run
+
+import pytest
+from click.testing import CliRunner
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from takt.client import is_loopback
+from takt.errors import RateLimited, Unavailable
+from takt_cli import pieces
+from takt_cli.main import main
+from tests import processes
+from tests.stand_in import StandIn
+
+
+def shout(body, **extra):
+    return (
+        200,
+        {},
+        {"translations": [{"text": body["text"].upper(), "source": "en", "target": "de", **extra}]},
+    )
+
+
+@pytest.fixture
+def server():
+    with StandIn(shout) as server:
+        yield server
+
+
+@pytest.fixture
+def translate(server, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "admin.key").write_text("from-home\n")
+    env = {"TAKT_URL": server.url, "TAKT_HOME": str(tmp_path), "TAKT_KEY": None, "TAKT_CONFIG": None}
+    return lambda *args, input=None: CliRunner(env=env).invoke(
+        main, ["translate", "--to", "de", *args], input
+    )
+
+
+def test_text_file_and_input_on_a_real_server(served, tmp_path):
+    def translate(*args, **options):
+        env = {"TAKT_URL": served.url, "TAKT_HOME": served.home}
+        return processes.takt(
+            "translate", "--from=en", "--to=de", *args, env=env, text=False, **options
+        ).stdout
+
+    (tmp_path / "a.txt").write_bytes(b"\xef\xbb\xbfGood morning.\r\n\r\nGood morning.\r\n")
+    assert translate("Good morning.") == b"Guten Morgen.\n"
+    assert translate(input=b"Good morning.\n") == b"Guten Morgen.\n"
+    assert translate(tmp_path / "a.txt") == b"Guten Morgen.\r\n\r\nGuten Morgen.\r\n"
+
+
+def test_the_grpc_example(served):
+    example = Path(__file__).parents[2] / "examples" / "grpc_call.py"
+    command = [sys.executable, example, served.grpc, "Good morning.", "The house is small."]
+    first, second = run(command, capture_output=True, text=True, check=True).stdout.splitlines()
+    assert first == "Guten Morgen." and "Haus" in second
+
+
+def test_a_big_file_goes_in_pieces_with_one_source(translate, server):
+    text = "A line of text.\r\n" * 2000
+    Path("big.txt").write_bytes(text.encode())
+    result = translate("big.txt")
+    assert result.stdout_bytes == text.upper().encode()
+    assert "100%" in result.stderr
+    assert [body.get("source") for _, body in server.requests] == [None, "en", "en", "en", "en"]
+
+
+@pytest.mark.parametrize("encoding", ["latin-1", "utf-16", "utf-16-le"])
+@pytest.mark.parametrize("argument", ["a.txt", "-"])
+def test_another_encoding_is_named(translate, encoding, argument):
+    data = ("Café" if encoding == "latin-1" else "Cafe").encode(encoding)
+    Path("a.txt").write_bytes(data)
+    result = translate(argument, input=data)
+    assert result.exit_code == 1 and "is not UTF-8" in result.stderr
+
+
+@pytest.mark.parametrize(
+    "name", ["notes.txt", "my notes.TXT", "docs/a.rst", "./notes", "/no/such", "~/notes"]
+)
+def test_a_mistyped_path_is_not_translated(translate, server, name):
+    result = translate(name)
+    assert result.exit_code == 1 and f"there is no file {name}" in result.stderr
+    assert not server.requests
+
+
+@pytest.mark.parametrize("text", ["Hello.", "and/or", "docs", "3.14", "See notes.txt.", "Long. " * 999])
+def test_text_is_not_taken_for_a_path(translate, text):
+    Path("docs").mkdir()
+    assert translate(text).stdout == text.upper() + "\n"
+
+
+def test_warnings_go_to_standard_error(translate, server):
+    server.answer = lambda body: shout(body, warnings=[{"code": "output_limit", "detail": "It was cut"}])
+    result = translate("Hi")
+    assert (result.stdout, result.stderr) == ("HI\n", "Warning: It was cut (output_limit)\n")
+
+
+def test_the_key(translate, server):
+    translate("Hi")
+    translate("--key", "given", "Hi")
+    assert [headers["Authorization"] for headers, _ in server.requests] == [
+        "Bearer from-home",
+        "Bearer given",
+    ]
+
+
+def test_the_admin_key_is_for_loopback_only(translate, server, monkeypatch):
+    assert all(map(is_loopback, ["http://localhost:1", "http://127.0.0.2", "http://[::1]:1"]))
+    assert not any(map(is_loopback, ["http://127.0.0.1.example", "http://localhost@takt.example", "http://"]))
+    monkeypatch.setattr("takt.client.is_loopback", lambda url: False)
+    assert "there is no key" in translate("Hi").stderr
+    assert not server.requests
+
+
+def test_comes_back_when_told(translate, server):
+    busy = 503, {"Retry-After": "0"}, {"code": "full", "detail": "Full"}
+    server.answer = lambda body: busy if len(server.requests) < 3 else shout(body)
+    assert translate("Hi").stdout == "HI\n"
+
+
+@pytest.mark.parametrize(
+    ("error", "waits"),
+    [
+        (Unavailable("Full", retry_after_s=2), [2] * pieces.MAX_RETRIES),
+        (RateLimited("Quota", retry_after_s=86_400), []),
+        (Unavailable("Gone"), []),
+    ],
+)
+def test_patience_has_a_bound(error, waits):
+    def refuse():
+        raise error
+
+    slept = []
+    with pytest.raises(type(error)):
+        pieces.patiently(refuse, slept.append)
+    assert slept == waits
+
+
+@settings(derandomize=True, database=None, deadline=None)
+@given(st.text("ab \r\n"), st.integers(1, 12))
+def test_pieces_lose_nothing_and_cut_no_line(text, size):
+    parts = list(pieces.split(text, size))
+    assert "".join(parts) == text
+    assert all(part.endswith("\n") for part in parts[:-1])
+    assert all(0 < len(part) <= size or "\n" not in part[:-1] for part in parts)
