@@ -49,7 +49,7 @@ OUTPUTS = (
 class Priority(IntEnum):
     """A worker starts lower numbers first."""
 
-    PROBE = -1
+    URGENT = -1
     INTERACTIVE = 0
     BULK = 1
 

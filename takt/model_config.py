@@ -41,6 +41,11 @@ class ModelConfig(msgspec.Struct, frozen=True, kw_only=True):
     def pairs(self) -> list[tuple[str, str]]:
         return [(source, target) for source in self.sources for target in self.targets if source != target]
 
+    def first_pair(self) -> tuple[str, str]:
+        return next(
+            (source, target) for source in self.sources for target in self.targets if source != target
+        )
+
     @classmethod
     def from_parameters(cls, name: str, parameters: Mapping[str, str]) -> "ModelConfig":
         """Reads the `parameters` of a config as Triton reports them."""
@@ -71,7 +76,7 @@ class ModelConfig(msgspec.Struct, frozen=True, kw_only=True):
                 "instance_group [{ count: 1 kind: KIND_CPU }]",
                 "",
                 "# An idle instance waits out the whole delay, so it is a fortieth of the round. There is no",
-                "# queue policy: any of them turns Triton's prefetching off, and its batcher then oversleeps.",
+                "# queue policy: one would turn Triton's prefetching off, and its batcher then oversleeps.",
                 "dynamic_batching {",
                 f"  preferred_batch_size: {preferred}",
                 f"  max_queue_delay_microseconds: {self.round_ms * 1000 // 40}",

@@ -32,6 +32,9 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     max_body_bytes: Annotated[Count, Meta(description="Largest request body.")] = 4 * 2**20
     max_items: Annotated[Count, Meta(description="Most texts in one request.")] = 10_000
     max_queue_sentences: Annotated[Count, Meta(description="Most sentences waiting for one model.")] = 20_000
+    cache_bytes: Annotated[int, Meta(ge=0, description="Memory for cached sentences; 0 for none.")] = (
+        64 * 2**20
+    )
 
     grpc_host: Annotated[
         str, Meta(description="Address of Triton's gRPC port, which has no keys: trusted networks only.")

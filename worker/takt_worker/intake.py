@@ -46,7 +46,7 @@ def make_row(
         task,
         reply,
         id=sent.id,
-        priority=Priority(min(max(sent.priority or 0, Priority.PROBE), Priority.BULK)),
+        priority=Priority(min(max(sent.priority or 0, Priority.URGENT), Priority.BULK)),
         deadline=math.inf if sent.timeout_ms is None else now + sent.timeout_ms / 1000,
         alone=sentence.options.alone,
     )

@@ -137,7 +137,7 @@ class TritonPythonModel:
 
     def _warm(self) -> None:
         """Runs a sentence, so that a model that cannot translate fails to load."""
-        source, target = self._config.pairs()[0]
+        source, target = self._config.first_pair()
         results: list[Result] = []
         sent = Sent(b"1 2 3", source.encode(), target.encode(), options=b'{"max_output_tokens": 4}')
         row = make_row(sent, self._config, self._engine, results.append, time.monotonic())

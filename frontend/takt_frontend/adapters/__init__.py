@@ -1,0 +1,1 @@
+"""The services' ways out: Triton and SQL."""

@@ -1,0 +1,58 @@
+"""JSON in and out."""
+
+import asyncio
+import re
+from typing import TypeVar
+
+import msgspec
+from aiohttp import web
+
+from takt.errors import InvalidRequest, TooLarge
+
+READ_TIMEOUT_S = 30
+
+B = TypeVar("B")
+
+_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+
+
+async def read(request: web.Request, shape: type[B]) -> B:
+    """Whatever the content type says, since `curl -d` calls everything a form."""
+    try:
+        text = (await _bytes(request)).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InvalidRequest(
+            f"the body is not UTF-8 at byte {error.start}", code="invalid_encoding"
+        ) from None
+    if not text.strip():
+        raise InvalidRequest("the body is empty; send a JSON object", code="invalid_json")
+    try:
+        # Decoding into a type stops at the first value of the wrong shape, however deep it goes.
+        return msgspec.json.decode(text, type=shape)
+    except msgspec.ValidationError as error:
+        raise InvalidRequest(str(error)[:300]) from None
+    except msgspec.DecodeError as error:
+        # The decoder calls a surrogate near the end of the body a truncation.
+        hint = "; is there a lone surrogate (\\ud800 to \\udfff)?" if _SURROGATE.search(text) else ""
+        raise InvalidRequest(f"the body is not valid JSON: {error}{hint}", code="invalid_json") from None
+
+
+def reply(body: object, status: int = 200) -> web.Response:
+    return web.Response(status=status, body=msgspec.json.encode(body), content_type="application/json")
+
+
+async def _bytes(request: web.Request) -> bytes:
+    too_large = TooLarge(f"the body is larger than {request.client_max_size} bytes", code="body_too_large")
+    if (request.content_length or 0) > request.client_max_size:
+        raise too_large
+    try:
+        async with asyncio.timeout(READ_TIMEOUT_S):
+            return await request.read()
+    except web.HTTPRequestEntityTooLarge:
+        raise too_large from None
+    except TimeoutError:
+        raise InvalidRequest(
+            f"the body did not arrive within {READ_TIMEOUT_S} s", code="body_cut_off"
+        ) from None
+    except (web.RequestPayloadError, ConnectionError):
+        raise InvalidRequest("the body is cut off or wrongly compressed", code="body_cut_off") from None

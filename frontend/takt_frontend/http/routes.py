@@ -1,0 +1,26 @@
+"""A route is described once. The application and the OpenAPI document are both made from that."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any, Literal, NamedTuple
+
+from aiohttp import web
+
+from takt_frontend.services.keys import Account
+
+
+class Call(NamedTuple):
+    request: web.Request
+    account: Account
+    body: Any
+    arrived: float
+
+
+class Route(NamedTuple):
+    method: str
+    path: str
+    handler: Callable[[Call], Awaitable[object]]
+    """Returns the reply's body, or a whole response. Its docstring describes the route."""
+    reply: Any
+    body: Any = None
+    access: Literal["open", "key", "admin"] = "key"
+    status: int = 200

@@ -1,0 +1,1 @@
+"""What the front tier decides. Nothing here knows HTTP, gRPC or SQL."""

@@ -1,0 +1,82 @@
+"""Whether a request can finish in time. What cannot is refused at once, before it costs anything."""
+
+from collections.abc import Sequence
+
+from takt.errors import Unavailable
+from takt_frontend.services.backlog import Backlog, Work
+from takt_frontend.services.instance import Instance
+from takt_frontend.services.runs import Run
+
+KEPT_FOR_SMALL = 0.1
+"""The end of the queue, which an account with much in it cannot fill."""
+TOKENS_PER_PLACE = 100
+"""Bounds the queue's memory when its sentences are huge."""
+
+
+def admit(
+    runs: Sequence[Run],
+    backlog: Backlog,
+    instances: Sequence[Instance],
+    *,
+    limit: int,
+    express: bool,
+    now: float,
+) -> None:
+    """Raises `Unavailable` unless all these runs, which come from one request, should finish in time."""
+    first = runs[0]
+    if not instances:
+        raise Unavailable("no worker has this model ready", code="no_worker", retry_after_s=1)
+    model = instances[0].config.name
+    new = Work(len(runs), sum(run.tokens for run in runs))
+    longest = max(run.tokens for run in runs)
+    ahead = backlog.before(first.account, first.priority, new)
+
+    own = backlog.rows_of(first.account, first.priority) + len(runs)
+    places = limit if own <= KEPT_FOR_SMALL * limit / 2 else limit * (1 - KEPT_FOR_SMALL)
+    if backlog and (
+        len(backlog) + new.rows > places or backlog.tokens + new.tokens > places * TOKENS_PER_PLACE
+    ):
+        wait_s = _starting_s(new, 0, instances, now)
+        raise Unavailable(f"the queue for {model} is full", code="queue_full", retry_after_s=wait_s)
+
+    allowed_s = first.deadline - now
+    alone_s = _finishing_s(new, longest, 0, instances, now)
+    if express:
+        needed_s = alone_s
+    else:
+        needed_s = _finishing_s(
+            ahead, longest, sum(len(each.in_flight) for each in instances), instances, now
+        )
+    if needed_s <= allowed_s:
+        return
+    if alone_s > allowed_s:
+        raise Unavailable(
+            f"{model} needs about {alone_s * 1000:.0f} ms for this request even when idle; "
+            "raise timeout_ms or send less at once",
+            code="timeout_too_short",
+            retry_after_s=needed_s,
+        )
+    raise Unavailable(
+        f"{model} is busy: this request would take about {needed_s * 1000:.0f} ms, which is past its timeout",
+        code="overloaded",
+        retry_after_s=needed_s - allowed_s,
+    )
+
+
+def _finishing_s(
+    work: Work, longest: int, in_flight: int, instances: Sequence[Instance], now: float
+) -> float:
+    """The time until all of `work` is answered, behind the rows in flight."""
+    if work.rows + in_flight <= sum(each.slots() for each in instances):
+        return min(each.light.predict(longest) for each in instances)
+    # A row can just miss a round, so the last one is given a round more than the average.
+    last_s = max(each.busy(now).predict(longest) + each.transit_s + each.round_s for each in instances)
+    return _starting_s(work, in_flight - sum(each.slots() for each in instances), instances, now) + last_s
+
+
+def _starting_s(work: Work, more_rows: float, instances: Sequence[Instance], now: float) -> float:
+    seconds = [each.busy(now).predict(work.tokens / work.rows) for each in instances]
+    if not all(seconds):
+        return 0.0
+    rate = sum(each.slots() / held for each, held in zip(instances, seconds, strict=True))
+    return (work.rows + more_rows) / rate

@@ -1,0 +1,94 @@
+"""One version of a model on one worker: how much it may be sent, how quick it is, and whether it is well."""
+
+import math
+
+from takt.contract import Finish
+from takt.model_config import ModelConfig
+from takt_frontend.services.pace import Pace
+from takt_frontend.services.runs import Link, Reply, Run
+
+MIN_WINDOW = 2.0
+BUSY_PACE_VALID_S = 60.0
+RETURN_S = 2.0
+"""How long a worker that was ejected takes to get its whole window back."""
+
+
+class Instance:
+    def __init__(self, address: str, link: Link, config: ModelConfig, now: float) -> None:
+        self.address = address
+        self.link = link
+        self.config = config
+        self.in_flight: dict[int, Run] = {}
+        self.listed = True
+        self.up = False
+        self.heard = now
+        """The latest sign of life, or when the wait for one began."""
+        self.probe_id: int | None = None
+        self.probed = -math.inf
+        self.longest_round_s = 0.0
+        self.others = 0.0
+        """Rows that other front tiers and direct callers have there."""
+        self.transit_s = 0.0
+        self.light = Pace()
+        self._busy = Pace()
+        self._window = 2.0 * config.slots
+        self._returned: float | None = None
+
+    @property
+    def round_s(self) -> float:
+        return self.config.round_ms / 1000
+
+    @property
+    def load(self) -> float:
+        return (len(self.in_flight) + self.others) / self.config.slots
+
+    def window(self, now: float) -> int:
+        back = 1.0 if self._returned is None else min(1.0, (now - self._returned) / RETURN_S)
+        return round(max(MIN_WINDOW, self._window * back))
+
+    def slots(self) -> float:
+        """The slots that this front tier can count on while the others keep up their demand."""
+        return self.config.slots * self._window / max(self._window + self.others, self.config.slots)
+
+    def busy(self, now: float) -> Pace:
+        """The pace with full slots. Until that has been seen, the light one stands in for it."""
+        return self._busy if now - self._busy.updated < BUSY_PACE_VALID_S else self.light
+
+    def eject(self) -> None:
+        if self.up:
+            self._returned = math.inf
+        self.up = False
+
+    def admit(self, now: float) -> None:
+        if not self.up and self._returned is not None:
+            self._returned = now
+        self.up = self.listed
+
+    def observe(self, reply: Reply, tokens: int, sent: float, now: float) -> None:
+        """Learns from a reply whose row has left `in_flight`."""
+        stats = reply.stats
+        self.heard = now
+        self.longest_round_s = max(stats.round_us / 1e6, 0.999 * self.longest_round_s)
+        if reply.finish is Finish.FULL:
+            self._window = max(MIN_WINDOW, self._window / 2)
+        if reply.finish not in (Finish.ENDED, Finish.OUTPUT_LIMIT):
+            return
+        pace = self._busy if 2 * stats.live > self.config.slots else self.light
+        pace.add(tokens, stats.running_us / 1e6, now)
+        transit_s = now - sent - (stats.waiting_us + stats.running_us) / 1e6
+        self.transit_s += 0.05 * (min(transit_s, self.round_s) - self.transit_s)
+        self._adapt(max(1, stats.backlog + stats.live), now)
+
+    def _adapt(self, there: int, now: float) -> None:
+        """Steers the rows at the worker, everybody's, towards its slots and what it starts in one round.
+
+        Each sender scales its window by the same ratio and adds the same constant, so windows even out.
+        """
+        slots = self.config.slots
+        started_per_round = 1.25 * slots * self.round_s / max(self.busy(now).seconds, self.round_s)
+        wanted = slots + min(slots, max(slots / 4, started_per_round))
+        gain = 0.5 / self._window
+        ideal = min(wanted, self._window * wanted / there + MIN_WINDOW)
+        self._window = max(MIN_WINDOW, self._window + gain * (ideal - self._window))
+        own = min(self._window, len(self.in_flight) + slots)
+        self.others += gain * (max(0.0, there - max(own, len(self.in_flight) + 1)) - self.others)

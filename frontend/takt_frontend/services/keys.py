@@ -1,0 +1,86 @@
+"""Who a key belongs to. All keys are held in memory, so a translation never waits for the database."""
+
+import asyncio
+import hashlib
+import logging
+import secrets
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Protocol
+
+import msgspec
+
+from takt.errors import TaktError, Unauthorized, Unavailable
+
+ADMIN = "admin"
+PREFIX = "takt_"
+REFRESH_S = 2.0
+LOOKUP_PAUSE_S = 0.1
+"""Unknown keys share one look at the database, and those looks are at least this far apart."""
+LOOKUP_TIMEOUT_S = 2.0
+
+log = logging.getLogger(__name__)
+
+
+class Account(msgspec.Struct, frozen=True):
+    name: str
+    admin: bool = False
+
+
+class KeyStore(Protocol):
+    async def revision(self) -> int:
+        """A number that changes with every change to an account or a key."""
+
+    async def accounts_by_digest(self) -> Mapping[str, Account]: ...
+
+
+def new_key() -> str:
+    return PREFIX + secrets.token_hex(24)
+
+
+def digest(key: str) -> str:
+    """Keys are 192 random bits, so a quick hash protects them as well as a slow one would."""
+    return hashlib.sha256(key.encode(errors="replace")).hexdigest()
+
+
+class Keys:
+    def __init__(self, store: KeyStore) -> None:
+        self._store = store
+        self._accounts: Mapping[str, Account] = {}
+        self._revision: int | None = None
+        self._wanted = asyncio.Event()
+        self._next_look: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
+
+    async def account(self, key: str) -> Account:
+        hashed = digest(key)
+        if hashed not in self._accounts and key.startswith(PREFIX):
+            self._wanted.set()
+            if not await asyncio.shield(self._next_look):
+                detail = "this key is not known here, and the database cannot be reached"
+                raise Unavailable(detail, code="database_unavailable", retry_after_s=REFRESH_S)
+        if hashed not in self._accounts:
+            raise Unauthorized("the key is wrong or has been revoked")
+        return self._accounts[hashed]
+
+    async def refresh(self) -> None:
+        revision = await self._store.revision()
+        if revision != self._revision:
+            self._accounts = await self._store.accounts_by_digest()
+            self._revision = revision
+
+    async def keep_fresh(self) -> None:
+        reached = True
+        while True:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._wanted.wait(), REFRESH_S)
+            self._wanted.clear()
+            look, self._next_look = self._next_look, asyncio.get_running_loop().create_future()
+            try:
+                await asyncio.wait_for(self.refresh(), LOOKUP_TIMEOUT_S)
+                reached = True
+            except (TaktError, TimeoutError):
+                if reached:
+                    log.warning("the database cannot be reached; known keys go on working")
+                reached = False
+            look.set_result(reached)
+            await asyncio.sleep(LOOKUP_PAUSE_S)

@@ -1,0 +1,192 @@
+"""The way to one version of a model: its backlog, its instances, and what becomes of each reply."""
+
+from collections import Counter, deque
+from collections.abc import Callable, Sequence
+from functools import partial
+from random import Random
+
+from takt.contract import Finish, Options, Priority
+from takt.errors import DeadlineExceeded, InvalidRequest, TaktError, Unavailable
+from takt.model_config import ModelConfig
+from takt_frontend.services import admission
+from takt_frontend.services.backlog import Backlog
+from takt_frontend.services.instance import Instance
+from takt_frontend.services.runs import Failure, ModelVersion, Reply, Row, Run
+
+RETRY_SHARE = 0.2
+RETRY_RESERVE = (100.0, 1000.0)
+"""Retries that a lane starts with, and the most that it saves up."""
+ALONE_AFTER_CRASHES = 2
+
+
+class Lane:
+    def __init__(
+        self,
+        key: ModelVersion,
+        config: ModelConfig,
+        *,
+        limit: int,
+        clock: Callable[[], float],
+        random: Random,
+    ) -> None:
+        self.key = key
+        self.config = config
+        self.instances: dict[str, Instance] = {}
+        self.backlog = Backlog()
+        self._limit = limit
+        self._clock = clock
+        self._random = random
+        self._suspects: deque[Run] = deque()
+        self._flying: Counter[tuple[str, Priority]] = Counter()
+        self._retries = RETRY_RESERVE[0]
+
+    @property
+    def ready(self) -> bool:
+        return any(instance.up for instance in self.instances.values())
+
+    def check(self, runs: Sequence[Run]) -> None:
+        """Raises unless these runs of one request may be submitted."""
+        now = self._clock()
+        express = self._express(runs, now) is not None
+        admission.admit(runs, self.backlog, self._up(), limit=self._limit, express=express, now=now)
+
+    def submit(self, runs: Sequence[Run]) -> None:
+        now = self._clock()
+        self._retries = min(RETRY_RESERVE[1], self._retries + RETRY_SHARE * len(runs))
+        express = self._express(runs, now)
+        for run in runs:
+            run.admitted = now
+            if express and run.deadline > now:
+                self._send(run, express, Priority.URGENT, now)
+            else:
+                self.backlog.add(run)
+        self.pump()
+
+    def cancel(self, run: Run) -> None:
+        if run.over:
+            return
+        run.over = True
+        if self.backlog.remove(run):
+            return
+        for instance in self.instances.values():
+            if run.row_id in instance.in_flight:
+                instance.link.cancel(self.key, run.row_id)
+
+    def pump(self) -> None:
+        """Sends what the windows have room for."""
+        now = self._clock()
+        while self.backlog or self._suspects:
+            roomy = [each for each in self._up() if len(each.in_flight) < each.window(now)]
+            if self._suspects:
+                # One at a time on a worker, or an innocent one would be blamed for another's crash.
+                clear = [each for each in roomy if not any(map(_suspect, each.in_flight.values()))]
+                if clear:
+                    self._start(self._suspects.popleft(), clear, now)
+                    continue
+            if not (roomy and self.backlog):
+                return
+            self._start(self.backlog.pop(), roomy, now)
+
+    def abandon(self, instance: Instance) -> None:
+        """Gives up on the rows of an instance that has gone silent."""
+        for row_id in list(instance.in_flight):
+            instance.link.cancel(self.key, row_id)
+            self._answered(instance, row_id, Failure.CRASHED)
+
+    def close(self) -> None:
+        """Fails what still waits, as no worker has this version any more."""
+        while self.backlog or self._suspects:
+            run = self._suspects.popleft() if self._suspects else self.backlog.pop()
+            detail = f"no worker has {self.key.model} any more"
+            self._finish(run, Unavailable(detail, code="no_worker", retry_after_s=1))
+
+    def new_row_id(self) -> int:
+        return self._random.getrandbits(64)
+
+    def _up(self) -> list[Instance]:
+        return [instance for instance in self.instances.values() if instance.up]
+
+    def _express(self, runs: Sequence[Run], now: float) -> Instance | None:
+        """Where a small account may pass a backlog that others have built, in the worker's line too."""
+        account, priority = flow = runs[0].account, runs[0].priority
+        if not self.backlog or priority is Priority.BULK or self.backlog.rows_of(account, priority):
+            return None
+        few = max(1, self.config.slots // 4)
+        if self._flying[flow] + len(runs) > few:
+            return None
+        roomy = (each for each in self._up() if len(each.in_flight) + len(runs) <= each.window(now) + few)
+        return min(roomy, key=lambda each: each.load, default=None)
+
+    def _start(self, run: Run, instances: list[Instance], now: float) -> None:
+        instance = min(instances, key=lambda each: each.load)
+        if run.deadline - now < 0.001:
+            self._finish(run, DeadlineExceeded("the timeout passed while the request was waiting"))
+        elif run.admitted < now - instance.round_s and run.deadline - now < instance.light.predict(
+            run.tokens
+        ):
+            detail = f"{self.key.model} fell behind, and can no longer meet this request's timeout"
+            self._finish(run, Unavailable(detail, code="overloaded", retry_after_s=1))
+        elif not run.over:
+            self._send(run, instance, run.priority, now)
+
+    def _send(self, run: Run, instance: Instance, priority: Priority, now: float) -> None:
+        if not instance.in_flight and instance.probe_id is None:
+            instance.heard = now
+        run.row_id, run.sent = self.new_row_id(), now
+        instance.in_flight[run.row_id] = run
+        self._flying[run.account, run.priority] += 1
+        options = Options(alone=True) if _suspect(run) else None
+        timeout_ms = int((run.deadline - now) * 1000) + 1
+        row = Row(run.row_id, run.text, run.source, run.target, timeout_ms, priority, options)
+        instance.link.send(self.key, row, partial(self._answered, instance, run.row_id))
+
+    def _answered(self, instance: Instance, row_id: int, reply: Reply | Failure) -> None:
+        run = instance.in_flight.pop(row_id, None)
+        if run is None:
+            return
+        flow = run.account, run.priority
+        self._flying[flow] -= 1
+        if not self._flying[flow]:
+            del self._flying[flow]
+        if isinstance(reply, Failure):
+            instance.eject()
+            self._failed(run, reply)
+        else:
+            instance.observe(reply, run.tokens, run.sent, self._clock())
+            # A row that expired has time left if a more patient request has come to share it.
+            if reply.finish in (Finish.FULL, Finish.EXPIRED, Finish.CANCELLED):
+                self._again(run)
+            else:
+                self._finish(run, reply)
+        self.pump()
+
+    def _failed(self, run: Run, failure: Failure) -> None:
+        if run.over or failure is Failure.TURNED_AWAY:
+            self._again(run)
+        elif _suspect(run):
+            detail = f"this sentence crashed {self.key.model} three times, the last time alone"
+            self._finish(run, InvalidRequest(detail, code="sentence_crashes_model"))
+        elif self._retries < 1:
+            detail = "a worker failed, and too many sentences are being tried again"
+            self._finish(run, Unavailable(detail, code="retries_exhausted", retry_after_s=1))
+        else:
+            self._retries -= 1
+            run.crashes += 1
+            self._again(run)
+
+    def _again(self, run: Run) -> None:
+        if run.over:
+            return
+        if _suspect(run):
+            self._suspects.append(run)
+        else:
+            self.backlog.add(run, first=True)
+
+    def _finish(self, run: Run, outcome: Reply | TaktError) -> None:
+        if not run.over:
+            run.over = True
+            run.done(outcome)
+
+
+def _suspect(run: Run) -> bool:
+    return run.crashes >= ALONE_AFTER_CRASHES

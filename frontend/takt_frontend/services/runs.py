@@ -1,0 +1,72 @@
+"""One sentence's run, and the narrow link over which it reaches a worker."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import NamedTuple, Protocol
+
+from takt.contract import Finish, Options, Priority, Stats
+from takt.errors import TaktError
+
+
+class ModelVersion(NamedTuple):
+    model: str
+    version: int
+
+
+class Row(NamedTuple):
+    id: int
+    text: str
+    source: str
+    target: str
+    timeout_ms: int
+    priority: Priority
+    options: Options | None = None
+
+
+class Reply(NamedTuple):
+    finish: Finish
+    text: str
+    detail: str
+    stats: Stats
+
+
+class Failure(Enum):
+    """A call that brought no reply."""
+
+    TURNED_AWAY = auto()
+    """The row never ran: the worker is stopping, or does not have that version."""
+    CRASHED = auto()
+    """The row may have been running when the worker broke."""
+
+
+class Link(Protocol):
+    """A worker. No method waits, and `done` is called later, at most once."""
+
+    def send(self, model: ModelVersion, row: Row, done: Callable[[Reply | Failure], None]) -> None: ...
+
+    def cancel(self, model: ModelVersion, row_id: int) -> None: ...
+
+
+def estimate_tokens(text: str) -> int:
+    """Only workers have tokenizers. Counting bytes gives dense scripts their weight."""
+    return len(text.encode()) // 4 + 2
+
+
+@dataclass(eq=False, slots=True)
+class Run:
+    text: str
+    source: str
+    target: str
+    tokens: int
+    account: str
+    priority: Priority
+    deadline: float
+    done: Callable[[Reply | TaktError], None]
+    """Called exactly once, unless the run is cancelled."""
+    admitted: float = 0.0
+    crashes: int = 0
+    over: bool = False
+    row_id: int = 0
+    """Of the latest attempt."""
+    sent: float = 0.0

@@ -1,0 +1,160 @@
+"""Answers a request's sentences: from the cache, from an equal run in flight, or from a new run."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from cachetools import LRUCache
+
+from takt.contract import Finish, Priority
+from takt.errors import TaktError, TooLarge
+from takt_frontend.services.lane import Lane
+from takt_frontend.services.runs import ModelVersion, Reply, Run, estimate_tokens
+
+ENTRY_BYTES = 500
+"""What Python spends on a cache entry beside its texts."""
+
+
+class Sentence(NamedTuple):
+    lane: Lane
+    source: str
+    target: str
+    text: str
+    item: int
+    """Which of the request's texts it comes from."""
+
+
+class Answer(NamedTuple):
+    text: str
+    cut: bool
+
+
+class Terms(NamedTuple):
+    account: str
+    priority: Priority
+    deadline: float
+    cache: bool
+
+
+class _Key(NamedTuple):
+    account: str
+    model: ModelVersion
+    source: str
+    target: str
+    text: str
+
+
+class _Cached(NamedTuple):
+    answer: Answer
+    size: int
+
+
+Listener = Callable[[Answer | TaktError], None]
+
+
+class _Shared:
+    """A run and all who wait for it. It is cancelled when the last of them has left."""
+
+    __slots__ = ("key", "lane", "listeners", "run")
+
+    def __init__(self, sentence: Sentence, terms: Terms, key: _Key | None, done: Callable[..., None]) -> None:
+        self.key = key
+        self.lane = sentence.lane
+        self.listeners: set[Listener] = set()
+        text = sentence.text
+        self.run = Run(
+            text,
+            sentence.source,
+            sentence.target,
+            estimate_tokens(text),
+            terms.account,
+            terms.priority,
+            terms.deadline,
+            partial(done, self),
+        )
+
+
+class _Collected:
+    def __init__(self, sentences: Sequence[Sentence]) -> None:
+        self.sentences = sentences
+        self.answers: dict[int, Answer] = {}
+        self.complete: asyncio.Future[TaktError | None] = asyncio.get_running_loop().create_future()
+
+    def take(self, index: int, outcome: Answer | TaktError) -> None:
+        if self.complete.done():
+            return
+        if isinstance(outcome, TaktError):
+            detail = f"text[{self.sentences[index].item}]: {outcome.detail}"
+            error = type(outcome)(detail, code=outcome.code, retry_after_s=outcome.retry_after_s)
+            self.complete.set_result(error)
+            return
+        self.answers[index] = outcome
+        if len(self.answers) == len(self.sentences):
+            self.complete.set_result(None)
+
+
+class Sharing:
+    def __init__(self, cache_bytes: int) -> None:
+        self._cache: LRUCache[_Key, _Cached] = LRUCache(cache_bytes, getsizeof=lambda cached: cached.size)
+        # By priority too, or an interactive request would wait in the line of a bulk one.
+        self._in_flight: dict[tuple[_Key, Priority], _Shared] = {}
+
+    async def answer(self, sentences: Sequence[Sentence], terms: Terms) -> list[Answer]:
+        """All answers in order, or the first error. Cancelling it frees whatever nobody else waits for."""
+        if not sentences:
+            return []
+        collected = _Collected(sentences)
+        joined: list[tuple[_Shared, Listener]] = []
+        new: dict[Lane, list[Run]] = {}
+        try:
+            for index, sentence in enumerate(sentences):
+                key = _Key(terms.account, sentence.lane.key, *sentence[1:4]) if terms.cache else None
+                if key and (cached := self._cache.get(key)):
+                    collected.take(index, cached.answer)
+                    continue
+                shared = self._in_flight.get((key, terms.priority)) if key else None
+                if shared is None:
+                    shared = _Shared(sentence, terms, key, self._done)
+                    new.setdefault(sentence.lane, []).append(shared.run)
+                    if key:
+                        self._in_flight[key, terms.priority] = shared
+                shared.run.deadline = max(shared.run.deadline, terms.deadline)
+                listener: Listener = partial(collected.take, index)
+                shared.listeners.add(listener)
+                joined.append((shared, listener))
+            for lane, runs in new.items():
+                lane.check(runs)
+            for lane, runs in new.items():
+                lane.submit(runs)
+            if error := await collected.complete:
+                raise error
+            return [collected.answers[index] for index in range(len(sentences))]
+        finally:
+            for shared, listener in joined:
+                shared.listeners.discard(listener)
+                if not shared.listeners and not shared.run.over:
+                    self._forget(shared)
+                    shared.lane.cancel(shared.run)
+
+    def _done(self, shared: _Shared, reply: Reply | TaktError) -> None:
+        self._forget(shared)
+        outcome = reply if isinstance(reply, TaktError) else _outcome(reply)
+        if shared.key and isinstance(outcome, Answer):
+            size = ENTRY_BYTES + shared.key.text.__sizeof__() + outcome.text.__sizeof__()
+            if size <= self._cache.maxsize:
+                self._cache[shared.key] = _Cached(outcome, size)
+        for listener in shared.listeners:
+            listener(outcome)
+
+    def _forget(self, shared: _Shared) -> None:
+        if shared.key:
+            del self._in_flight[shared.key, shared.run.priority]
+
+
+def _outcome(reply: Reply) -> Answer | TaktError:
+    if reply.finish is Finish.TOO_LONG:
+        return TooLarge(f"a sentence is too long: {reply.detail}", code="sentence_too_long")
+    if reply.finish is Finish.ERROR:
+        return TaktError(f"the worker could not translate a sentence: {reply.detail}", code="worker_error")
+    return Answer(reply.text, cut=reply.finish is Finish.OUTPUT_LIMIT)

@@ -1,0 +1,164 @@
+"""Translates texts: detect, split into sentences, route, wait for the answers, and put them together."""
+
+import asyncio
+import re
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import msgspec
+
+from takt.errors import DeadlineExceeded, InvalidRequest, TooLarge
+from takt.languages import normalise
+from takt_frontend.services import sentences
+from takt_frontend.services.detection import Detector
+from takt_frontend.services.fleet import Fleet
+from takt_frontend.services.lane import Lane
+from takt_frontend.services.pauses import Pauses
+from takt_frontend.services.routing import Routes
+from takt_frontend.services.sharing import Answer, Sentence, Sharing, Terms
+
+CHARACTERS_PER_TOKEN = 16
+"""More than any language has. A longer sentence is refused here, without a trip to a worker."""
+
+
+class Notice(msgspec.Struct):
+    """Something that is wrong with a translation that was delivered all the same."""
+
+    code: str
+    detail: str
+
+
+class Translation(msgspec.Struct, omit_defaults=True):
+    """`model` and `version` are null where the text was already in the target language."""
+
+    text: str
+    source: str
+    target: str
+    model: str | None
+    version: int | None
+    warnings: list[Notice] = []
+
+
+class _Item(NamedTuple):
+    text: str
+    source: str
+    lane: Lane | None
+    spans: list[tuple[int, int]]
+
+
+class Translator:
+    def __init__(
+        self,
+        fleet: Fleet,
+        sharing: Sharing,
+        detector: Detector,
+        *,
+        max_sentences: int,
+        clock: Callable[[], float],
+    ) -> None:
+        self._fleet = fleet
+        self._sharing = sharing
+        self._detector = detector
+        self._max_sentences = max_sentences
+        self._clock = clock
+
+    async def translate(
+        self, texts: Sequence[str], source: str | None, target: str, terms: Terms
+    ) -> list[Translation]:
+        target = normalise(target)
+        try:
+            async with asyncio.timeout(terms.deadline - self._clock()):
+                items = await self._split(texts, None if source is None else normalise(source), target)
+                wanted = [
+                    Sentence(item.lane, item.source, target, item.text[start:end], index)
+                    for index, item in enumerate(items)
+                    if item.lane
+                    for start, end in item.spans
+                ]
+                answers = iter(await self._sharing.answer(wanted, terms))
+        except TimeoutError:
+            detail = (
+                "the timeout passed before the translation was ready; raise timeout_ms or send less at once"
+            )
+            raise DeadlineExceeded(detail) from None
+        pauses = Pauses()
+        translations = []
+        for item in items:
+            translations.append(_join(item, target, [next(answers) for _ in item.spans]))
+            await pauses.pause()
+        return translations
+
+    async def _split(self, texts: Sequence[str], source: str | None, target: str) -> list[_Item]:
+        routes = Routes(self._fleet)
+        given = None if source is None else _lane(routes, source, target)
+        served = routes.sources(target) if source is None else []
+        pauses = Pauses()
+        items = []
+        count = 0
+        for index, text in enumerate(texts):
+            language, lane = source or self._detector.source(text, served), given
+            if source is None:
+                try:
+                    lane = _lane(routes, language, target)
+                except InvalidRequest as error:
+                    detail = f"text[{index}] seems to be in {language!r} (set source if not): {error.detail}"
+                    raise InvalidRequest(detail, code=error.code) from None
+            spans = []
+            for start, end in sentences.spans(text, language) if lane else ():
+                if lane and sentences.has_words(text[start:end]):
+                    count += 1
+                    self._check(index, end - start, count, lane)
+                    spans.append((start, end))
+                await pauses.pause()
+            items.append(_Item(text, language, lane, spans))
+            await pauses.pause()
+        return items
+
+    def _check(self, index: int, characters: int, count: int, lane: Lane) -> None:
+        if count > self._max_sentences:
+            detail = f"the request has more than {self._max_sentences} sentences"
+            raise TooLarge(detail, code="too_many_sentences")
+        if characters > CHARACTERS_PER_TOKEN * lane.config.max_source_tokens:
+            raise TooLarge(
+                f"text[{index}]: a sentence is too long: it has {characters} characters, "
+                f"and the limit is {lane.config.max_source_tokens} tokens",
+                code="sentence_too_long",
+            )
+
+
+def _lane(routes: Routes, source: str, target: str) -> Lane | None:
+    return None if source == target and routes.speaks(target) else routes.lane(source, target)
+
+
+def _join(item: _Item, target: str, answers: list[Answer]) -> Translation:
+    if item.lane is None:
+        return Translation(item.text, item.source, target, None, None)
+    foreign = _outside(item.lane.config.characters)
+    parts = []
+    unknown: set[str] = set()
+    cut, empty = [], []
+    position = 0
+    for number, ((start, end), answer) in enumerate(zip(item.spans, answers, strict=True), 1):
+        parts += [item.text[position:start], answer.text or item.text[start:end]]
+        position = end
+        unknown.update(foreign.findall(item.text, start, end))
+        if answer.cut:
+            cut.append(str(number))
+        if not answer.text:
+            empty.append(str(number))
+    found = {
+        "output_limit": (cut, "the translation hit the output limit and may be incomplete, in sentence"),
+        "untranslated": (empty, "the model gave no translation, so the source is kept, in sentence"),
+        "unknown_characters": (sorted(unknown), "these are outside the model's vocabulary and may be lost:"),
+    }
+    warnings = [
+        Notice(code, f"{what} {', '.join(where[:50])}") for code, (where, what) in found.items() if where
+    ]
+    return Translation("".join(parts) + item.text[position:], item.source, target, *item.lane.key, warnings)
+
+
+@lru_cache(maxsize=64)
+def _outside(characters: str) -> re.Pattern[str]:
+    covered = re.sub("[0-9a-f]+", lambda code: f"\\U{code[0]:0>8}", characters).replace(",", "")
+    return re.compile(f"[^\\s{covered}]")
