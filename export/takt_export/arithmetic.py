@@ -4,13 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from onnx import TensorProto
+from onnx import TensorProto, numpy_helper
 
 from takt_export.onnx_graph import CONTRIB, Graph
 from takt_export.transformer import Floats, Linear
 
-TINY = np.float32(1e-20)
-"""Keeps a row of zeros from being divided by zero."""
+TINY = 1e-20
 
 
 class Fp32:
@@ -37,14 +36,17 @@ class Fp32:
 
 class Quantised(NamedTuple):
     values: str
-    peak: str
-    """The largest magnitude in each row."""
-    levels: int
-    """The steps from zero to the peak."""
+    step: str
+    """What one unit is worth in each row."""
+    zero: int
 
 
 class Int8(Fp32):
     """Activations get a scale for each row, so that no row's rounding depends on another row."""
+
+    def __init__(self, graph: Graph) -> None:
+        super().__init__(graph)
+        self._zero_points = ""
 
     def look_up(self, table: Floats, tokens: str) -> str:
         rows = self.graph.add("Gather", self.graph.constant(table.astype(np.float16)), tokens)
@@ -52,45 +54,57 @@ class Int8(Fp32):
 
     def linear(self, x: str, layer: Linear) -> str:
         signed = self._signed(x, layer)
-        return self._biased(self._product(signed, layer, signed.peak), layer)
+        return self._biased(self._product(signed, layer, signed.step), layer)
 
     def rectified(self, x: str, up: Linear, down: Linear) -> str:
         graph = self.graph
-        hidden = self.linear(x, up)
-        peak = self._peak(hidden)
+        signed = self._signed(x, up)
+        # A ReLU commutes with a positive factor, so without a bias the row's step can wait for the narrow output.
+        waits = up.bias is None
+        hidden = self._biased(self._product(signed, up, self._number(1) if waits else signed.step), up)
+        peak = graph.add("Max", graph.add("ReduceMax", hidden, graph.integers(-1)), self._number(TINY))
+        step = graph.add("Mul", peak, self._number(1 / 255))
         # Rounding to unsigned bytes clips negative values, which is the ReLU.
-        values = graph.add(
-            "QuantizeLinear", graph.add("Div", hidden, peak), graph.constant(np.float32(1 / 255))
-        )
-        return self._biased(self._product(Quantised(values, peak, 255), down, peak), down)
+        values = graph.add("QuantizeLinear", hidden, step, axis=2, block_size=len(down.weight))
+        row_scale = graph.add("Mul", step, signed.step) if waits else step
+        return self._biased(self._product(Quantised(values, step, 0), down, row_scale), down)
 
     def ranking(self, x: str, layer: Linear) -> str:
         if layer.bias is not None:
             return self.linear(x, layer)
-        return self._product(self._signed(x, layer), layer, self.graph.constant(np.float32(1)))
+        return self._product(self._signed(x, layer), layer, self._number(1))
 
-    def _peak(self, x: str) -> str:
-        graph = self.graph
-        return graph.add("Max", graph.add("ReduceMax", x, graph.integers(-1)), graph.constant(TINY))
+    def by_channel(self, x: str) -> tuple[str, str]:
+        """One sentence's [1, tokens, channels] as signed bytes, and what a unit is worth in each channel."""
+        steps = self._steps(x, axis=1)
+        units = self.graph.add("Div", x, steps)
+        return self.graph.add(
+            "QuantizeLinear", units, self._number(1), self.graph.constant(np.int8(0))
+        ), steps
 
     def _signed(self, x: str, layer: Linear) -> Quantised:
         graph = self.graph
-        peak = self._peak(graph.add("Abs", x))
-        step, zero = graph.constant(np.float32(1 / 127)), graph.constant(np.uint8(128))
-        return Quantised(graph.add("QuantizeLinear", graph.add("Div", x, peak), step, zero), peak, 127)
+        step = self._steps(x, axis=2)
+        if not self._zero_points:
+            middle = numpy_helper.from_array(np.array([128], np.uint8))
+            self._zero_points = graph.add("ConstantOfShape", graph.add("Shape", step), value=middle)
+        values = graph.add("QuantizeLinear", x, step, self._zero_points, axis=2, block_size=len(layer.weight))
+        return Quantised(values, step, 128)
+
+    def _steps(self, x: str, axis: int) -> str:
+        """A step of zero needs no guard: whatever bytes it gives are multiplied by it again."""
+        graph = self.graph
+        peak = graph.add("ReduceMax", graph.add("Abs", x), graph.integers(axis))
+        return graph.add("Mul", peak, self._number(1 / 127))
 
     def _product(self, x: Quantised, layer: Linear, row_scale: str) -> str:
         graph = self.graph
-        weight, scale = quantise(layer.weight)
-        return graph.add(
-            "MatMulIntegerToFloat",
-            x.values,
-            graph.constant(weight),
-            row_scale,
-            graph.constant(scale / np.float32(x.levels)),
-            graph.constant(np.uint8(255 - x.levels)),
-            domain=CONTRIB,
-        )
+        weight, scale = map(graph.constant, quantise(layer.weight))
+        zero = graph.constant(np.uint8(x.zero))
+        return graph.add("MatMulIntegerToFloat", x.values, weight, row_scale, scale, zero, domain=CONTRIB)
+
+    def _number(self, value: float) -> str:
+        return self.graph.constant(np.float32(value))
 
 
 def quantise(weight: Floats) -> tuple[NDArray[np.int8], Floats]:
@@ -101,5 +115,5 @@ def quantise(weight: Floats) -> tuple[NDArray[np.int8], Floats]:
     """
     pairs = np.abs(weight[:-1:2] + weight[1::2]).max(axis=0)
     # Each of the two may round up by a half.
-    scale = np.maximum(np.maximum(np.abs(weight).max(axis=0), pairs) / np.float32(127), TINY)
+    scale = np.maximum(np.maximum(np.abs(weight).max(axis=0), pairs) / np.float32(127), np.float32(TINY))
     return np.rint(weight / scale).astype(np.int8), scale

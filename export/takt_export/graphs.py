@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 import numpy as np
+from numpy.typing import DTypeLike
 from transformers import PreTrainedModel
 
 from takt.errors import TaktError
@@ -78,8 +79,14 @@ def _write_encoder(math: Fp32, transformer: Transformer, path: Path) -> None:
     encoded = _run_stack(math, stack, tokens, positions, blocks)
     crosses = [layer.cross_attention for layer in transformer.decoder.layers if layer.cross_attention]
     memory = side_by_side(*(part for cross in crosses for part in (cross.key, cross.value)))
-    math.linear(encoded, memory)
-    graph.finish(path, "memory", [1, "length", memory.weight.shape[1]])
+    values, width = math.linear(encoded, memory), memory.weight.shape[1]
+    if isinstance(math, Int8):
+        values, steps = math.by_channel(values)
+        graph.result(values, "memory", np.int8, [1, "length", width])
+        graph.result(steps, "steps", np.float32, [1, 1, width])
+    else:
+        graph.result(values, "memory", np.float32, [1, "length", width])
+    graph.save(path)
 
 
 def _write_decoder(math: Fp32, transformer: Transformer, path: Path) -> None:
@@ -94,26 +101,34 @@ def _write_decoder(math: Fp32, transformer: Transformer, path: Path) -> None:
         by_position = windows[:, ::-1, None].swapaxes(0, 1)
         bias = graph.add("Gather", graph.constant(by_position), positions)
     # Cross-attention appends no keys or values to its cache.
-    rows = graph.add("Shape", positions)
-    empty = graph.add("Concat", rows, graph.integers(0, stack.heads * stack.head_size), axis=0)
+    width = stack.heads * stack.head_size
+    empty = graph.add("Concat", graph.add("Shape", positions), graph.integers(0, width), axis=0)
     nothing = graph.add("ConstantOfShape", empty)
 
-    def cached(name: str, limit: int, inputs: list[str], ends: str, bias: str, causal: int) -> str:
+    def cache(name: str, dtype: DTypeLike, limit: int) -> tuple[list[str], tuple[str, ...]]:
         shape: Shape = ["rows", stack.heads, limit, stack.head_size]
-        past = [graph.input(f"{name}.{part}", np.float32, shape) for part in ("keys", "values")]
-        present = tuple(graph.output(f"{part}.next", np.float32, shape) for part in past)
-        total = graph.constant(np.array([limit], np.int32))
-        return _attention(graph, stack, [*inputs, *past, ends, total], bias, causal=causal, also=present)
+        past = [graph.input(f"{name}.{part}", dtype, shape) for part in ("keys", "values")]
+        return past, tuple(graph.output(f"{part}.next", dtype, shape) for part in past)
 
     def attend(index: int, attention: Attention, x: str) -> str:
         packed = math.linear(x, side_by_side(attention.query, attention.key, attention.value))
-        mixed = cached(f"output.{index}", stack.limit, [packed, "", ""], positions, bias, 1)
-        return math.linear(mixed, attention.output)
+        past, present = cache(f"output.{index}", np.float32, stack.limit)
+        inputs = [packed, "", "", *past, positions, graph.constant(np.int32(stack.limit))]
+        return math.linear(_attention(graph, stack, inputs, bias, also=present), attention.output)
 
     def cross(index: int, attention: Attention, x: str) -> str:
-        inputs = [math.linear(x, attention.query), nothing, nothing]
-        mixed = cached(f"source.{index}", transformer.encoder.limit, inputs, source_ends, "", 0)
-        return math.linear(mixed, attention.output)
+        limit, name, in_bytes = transformer.encoder.limit, f"source.{index}", isinstance(math, Int8)
+        past, present = cache(name, np.int8 if in_bytes else np.float32, limit)
+        inputs = [nothing, nothing, *past, source_ends, graph.constant(np.int32(limit))]
+        query = math.linear(x, attention.query)
+        if not in_bytes:
+            mixed = _attention(graph, stack, [query, *inputs], "", causal=0, also=present)
+            return math.linear(mixed, attention.output)
+        # The operator has one scale for the whole batch, so each row's own go on its query and its result.
+        keys, values = (graph.input(f"{part}.steps", np.float32, ["rows", 1, width]) for part in past)
+        query = graph.add("Mul", query, keys)
+        mixed = _attention(graph, stack, [query, *inputs], "", in_bytes=True, causal=0, also=present)
+        return math.linear(graph.add("Mul", mixed, values), attention.output)
 
     blocks: list[Block] = []
     for index, layer in enumerate(stack.layers):
@@ -122,8 +137,9 @@ def _write_decoder(math: Fp32, transformer: Transformer, path: Path) -> None:
         blocks.append((layer.cross_attention.norm, partial(cross, index, layer.cross_attention)))
         blocks.append((layer.feed_forward.norm, partial(_feed_forward, math, layer.feed_forward)))
     column = graph.add("Unsqueeze", positions, graph.integers(1)) if stack.positions is not None else ""
-    math.ranking(_run_stack(math, stack, tokens, column, blocks), transformer.scores)
-    graph.finish(path, "scores", ["rows", 1, transformer.scores.weight.shape[1]])
+    scores = math.ranking(_run_stack(math, stack, tokens, column, blocks), transformer.scores)
+    graph.result(scores, "scores", np.float32, ["rows", 1, transformer.scores.weight.shape[1]])
+    graph.save(path)
 
 
 def _run_stack(math: Fp32, stack: Stack, tokens: str, positions: str, blocks: list[Block]) -> str:
@@ -148,11 +164,17 @@ def _norm(graph: Graph, norm: Norm, x: str) -> str:
     return graph.add("LayerNormalization", x, gain, graph.constant(norm.bias), epsilon=norm.epsilon)
 
 
-def _attention(graph: Graph, stack: Stack, inputs: list[str], bias: str, **more: Any) -> str:
+def _attention(
+    graph: Graph, stack: Stack, inputs: list[str], bias: str, in_bytes: bool = False, **more: Any
+) -> str:
+    """`inputs` are the operator's first seven, up to the total length."""
+    scale = ""
+    if in_bytes:
+        scale = graph.constant(np.ones(1, np.float32))
+        more.update(k_quant_type="PER_TENSOR", v_quant_type="PER_TENSOR", kv_cache_bit_width=8)
     return graph.add(
         "GroupQueryAttention",
-        *inputs,
-        *(("", "", "", bias) if bias else ()),
+        *(*inputs, "", "", "", bias, "", scale, scale),
         num_heads=stack.heads,
         kv_num_heads=stack.heads,
         scale=stack.attention_scale,

@@ -57,9 +57,14 @@ class Graph:
         self._proto.node.append(helper.make_node(operator, inputs, [name, *also], name, **attributes))
         return name
 
-    def finish(self, path: Path, name: str, shape: Shape) -> None:
-        """Saves the graph, with the result of its last node as the output `name`."""
-        self._proto.node[-1].output[0] = self.output(name, np.float32, shape)
+    def result(self, value: str, name: str, dtype: DTypeLike, shape: Shape) -> None:
+        """Renames a node's first output, and makes it an output of the graph."""
+        for node in self._proto.node:
+            for names in (node.input, node.output):
+                names[:] = [name if old == value else old for old in names]
+        self.output(name, dtype, shape)
+
+    def save(self, path: Path) -> None:
         opsets = [helper.make_opsetid("", OPSET), helper.make_opsetid(CONTRIB, 1)]
         model = helper.make_model(self._proto, opset_imports=opsets, ir_version=IR_VERSION)
         path.write_bytes(model.SerializeToString())

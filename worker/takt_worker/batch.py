@@ -20,7 +20,9 @@ class Batch:
         network = manifest.network
         self._encoder = _session(weights / graph_file("encoder", precision), threads)
         self._decoder = _session(weights / graph_file("decoder", precision), threads)
-        self._sources = Cache("source", network, slots, manifest.max_source_tokens)
+        self._sources = Cache(
+            "source", network, slots, manifest.max_source_tokens, in_bytes=precision == "int8"
+        )
         self._outputs = Cache("output", network, slots, manifest.max_output_tokens)
         self._tokens = np.zeros((slots, 1), np.int32)
         self._positions = np.zeros(slots, np.int32)
@@ -35,10 +37,10 @@ class Batch:
             "tokens": np.array([source], np.int32),
             "positions": np.arange(len(source), dtype=np.int32)[None],
         }
-        self._sources.fill(slot, self._encoder.run(None, inputs)[0])
+        self._sources.fill(slot, *self._encoder.run(None, inputs))
 
     def decode(self, tokens: Sequence[int]) -> NDArray[np.float32]:
-        """Feeds a token to each of the first slots. The scores of their next ones last until the next call."""
+        """Feeds a token to each of the first slots. The scores that it returns last until the next call."""
         rows = len(tokens)
         if rows not in self._bindings:
             self._bindings[rows] = self._bind(rows)
@@ -64,10 +66,8 @@ class Batch:
         binding.bind_ortvalue_input("positions", _value(self._positions[:rows]))
         binding.bind_ortvalue_input("source_ends", _value(self._source_ends[:rows]))
         binding.bind_ortvalue_output("scores", _value(self._scores[:rows]))
-        for name, tensor in (*self._sources.tensors(rows), *self._outputs.tensors(rows)):
-            # One buffer as both past and present makes attention append in place.
-            binding.bind_ortvalue_input(name, _value(tensor))
-            binding.bind_ortvalue_output(f"{name}.next", _value(tensor))
+        self._sources.bind(binding, rows)
+        self._outputs.bind(binding, rows)
         return binding
 
 

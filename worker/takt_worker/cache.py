@@ -1,43 +1,59 @@
 """Attention keys and values for every slot, in memory that is only spent where tokens are."""
 
 import contextlib
+import math
 import mmap
-from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from onnxruntime import IOBinding, OrtValue
 
 from takt_worker.network import Network
 
 KEPT_TOKENS = 64
-"""A slot keeps the pages of this many tokens between rows, because most sentences would ask for them again."""
+"""A slot keeps the pages of this many tokens between rows: the next row would ask for them again."""
 
 
 class Cache:
-    def __init__(self, name: str, network: Network, slots: int, limit: int) -> None:
+    def __init__(
+        self, name: str, network: Network, slots: int, limit: int, *, in_bytes: bool = False
+    ) -> None:
         self._name = name
         shape = (2 * network.layers, slots, network.heads, limit, network.head_size)
-        self._pages = mmap.mmap(-1, 4 * int(np.prod(shape)), flags=mmap.MAP_PRIVATE)
+        dtype = np.dtype(np.int8 if in_bytes else np.float32)
+        self._pages = mmap.mmap(-1, dtype.itemsize * math.prod(shape), flags=mmap.MAP_PRIVATE)
         # One huge page would span the unused ends of many heads.
         with contextlib.suppress(OSError):
             self._pages.madvise(mmap.MADV_NOHUGEPAGE)
-        self._array = np.frombuffer(self._pages, np.float32).reshape(shape)
+        self._array = np.frombuffer(self._pages, dtype).reshape(shape)
+        channels = network.heads * network.head_size if in_bytes else 0
+        self._steps = np.zeros((*shape[:2], 1, channels), np.float32)
 
-    def tensors(self, rows: int) -> Iterator[tuple[str, NDArray[np.float32]]]:
-        """The decoder's inputs for the first `rows` slots, by name."""
-        for index, tensor in enumerate(self._array):
-            yield f"{self._name}.{index // 2}.{('keys', 'values')[index % 2]}", tensor[:rows]
+    def bind(self, binding: IOBinding, rows: int) -> None:
+        """Shows the first `rows` slots to the decoder."""
+        for index, (tensor, steps) in enumerate(zip(self._array, self._steps, strict=True)):
+            name = f"{self._name}.{index // 2}.{('keys', 'values')[index % 2]}"
+            # One buffer as both past and present makes attention append in place.
+            value = OrtValue.ortvalue_from_numpy(tensor[:rows])
+            binding.bind_ortvalue_input(name, value)
+            binding.bind_ortvalue_output(f"{name}.next", value)
+            if steps.size:
+                binding.bind_ortvalue_input(f"{name}.steps", OrtValue.ortvalue_from_numpy(steps[:rows]))
 
-    def fill(self, slot: int, memory: NDArray[np.float32]) -> None:
-        """Stores the encoder's output, which has one line for each token."""
+    def fill(self, slot: int, memory: NDArray[Any], steps: NDArray[np.float32] | None = None) -> None:
+        """Stores the encoder's outputs."""
         tensors, _, heads, _, size = self._array.shape
         by_head = memory.reshape(-1, tensors, heads, size).transpose(1, 2, 0, 3)
         self._array[:, slot, :, : by_head.shape[2]] = by_head
+        if steps is not None:
+            self._steps[:, slot] = steps.reshape(tensors, 1, -1)
 
     def copy(self, origin: int, slot: int, tokens: int) -> None:
         # Tensor by tensor: NumPy would take the two slots for overlapping, and copy twice.
         for tensor in self._array:
             tensor[slot, :, :tokens] = tensor[origin, :, :tokens]
+        self._steps[:, slot] = self._steps[:, origin]
 
     def release(self, slot: int, tokens: int) -> None:
         """Gives back to the system what a long row used in a slot."""
