@@ -1,0 +1,176 @@
+import random
+from collections import defaultdict
+from dataclasses import dataclass
+
+import pytest
+
+from takt.contract import Finish, Priority
+from takt_worker.engine import Output
+from takt_worker.rounds import WAITING_PER_SLOT, Rounds
+from takt_worker.rows import Row
+
+
+@dataclass(eq=False)
+class Task:
+    name: int
+    steps: int
+    source_tokens: int = 10
+    poison: bool = False
+    done: int = 0
+
+
+class Bench:
+    """Rounds of 80 ms over an engine whose steps take 10 ms, on a clock that only the engine moves."""
+
+    def __init__(self, slots, encode_s_per_token=0.0):
+        self.now = 0.0
+        self.live = []
+        self.batches = []
+        self.results = defaultdict(list)
+        self.order = []
+        self.encode_s_per_token = encode_s_per_token
+        self.rounds = Rounds(self, slots=slots, round_s=0.0799, clock=lambda: self.now)
+        self.add("warm", 1)
+        self.drain()
+        self.now, self.batches, self.order = 0.0, [], []
+        self.results.clear()
+
+    def start(self, tasks):
+        for task in tasks:
+            task.done = 0
+            self.now += task.source_tokens * self.encode_s_per_token
+        self.live += tasks
+
+    def step(self):
+        self.batches.append([task.name for task in self.live])
+        if any(task.poison for task in self.live):
+            raise ValueError("a user's words")
+        self.now += 0.01
+        for task in self.live:
+            task.done += 1
+        ended = [task for task in self.live if task.done == task.steps]
+        self.drop(ended)
+        return [(task, Output(str(task.name), task.steps)) for task in ended]
+
+    def drop(self, tasks):
+        self.live = [task for task in self.live if task not in tasks]
+
+    def add(self, name, steps, tokens=10, poison=False, **row):
+        def reply(result):
+            self.results[name].append(result)
+            self.order.append(name)
+
+        self.rounds.submit([Row(Task(name, steps, tokens, poison), reply, id=name, **row)])
+
+    def drain(self):
+        while not self.rounds.idle:
+            self.rounds.run_round()
+
+    def finish(self, name):
+        (result,) = self.results[name]
+        return result.finish
+
+
+def test_a_short_row_is_answered_at_once_and_its_slot_is_filled_again():
+    bench = Bench(slots=2)
+    for name, steps in [(1, 20), (2, 2), (3, 2)]:
+        bench.add(name, steps)
+    bench.drain()
+    assert bench.order == [2, 3, 1]
+    assert bench.batches[8] == [1, 3]
+    assert bench.results[2][0].stats.running_us == 20_000
+    assert bench.results[3][0].stats.waiting_us == 80_000
+    assert bench.results[1][0].stats.rounds == 3
+
+
+def test_encoding_keeps_to_its_budget_but_always_takes_one_row():
+    bench = Bench(slots=32, encode_s_per_token=0.001)
+    for name in range(10):
+        bench.add(name, 100)
+    bench.rounds.run_round()
+    assert len(bench.live) == 4
+
+    bench = Bench(slots=32, encode_s_per_token=0.001)
+    bench.add(1, 100, tokens=500)
+    bench.rounds.run_round()
+    assert len(bench.live) == 1
+
+
+def test_interactive_goes_first_and_bulk_is_not_starved():
+    bench = Bench(slots=1)
+    bench.add("bulk", 1, priority=Priority.BULK)
+    bench.now += 0.001
+    for name in range(20):
+        bench.add(name, 1)
+    bench.drain()
+    assert 0 < bench.order.index("bulk") < 8
+
+
+def test_a_full_queue_turns_away_the_newest_row_of_the_lowest_priority():
+    bench = Bench(slots=1)
+    for name in range(WAITING_PER_SLOT):
+        bench.add(name, 1, priority=Priority.BULK)
+    bench.add("urgent", 1, priority=Priority.URGENT)
+    assert bench.order == [WAITING_PER_SLOT - 1]
+    assert bench.finish(WAITING_PER_SLOT - 1) is Finish.FULL
+
+
+def test_a_cancel_frees_the_slot_by_the_next_round_and_may_overtake_its_row():
+    bench = Bench(slots=1)
+    bench.add(1, 1000)
+    bench.add(2, 1)
+    bench.rounds.run_round()
+    bench.rounds.cancel([1, 3])
+    bench.add(3, 1)
+    bench.rounds.run_round()
+    assert [bench.finish(name) for name in (1, 2, 3)] == [Finish.CANCELLED, Finish.ENDED, Finish.CANCELLED]
+    assert not any(3 in batch for batch in bench.batches)
+
+
+def test_an_expired_row_never_reaches_the_engine():
+    bench = Bench(slots=1)
+    bench.add(1, 20)
+    bench.add(2, 1, deadline=0.1)
+    bench.drain()
+    assert bench.finish(2) is Finish.EXPIRED
+    assert not any(2 in batch for batch in bench.batches)
+
+
+def test_a_row_that_breaks_the_engine_fails_alone(caplog):
+    bench = Bench(slots=4)
+    for name in range(4):
+        bench.add(name, 3, poison=name == 2)
+    bench.drain()
+    assert [bench.finish(name) for name in range(4)] == ["ended", "ended", "error", "ended"]
+    assert "user's words" not in caplog.text + bench.results[2][0].detail
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_every_row_gets_one_answer_and_the_slots_hold(seed):
+    chance = random.Random(seed)
+    slots = chance.choice([1, 2, 8])
+    bench = Bench(slots, encode_s_per_token=chance.choice([0, 0.0003]))
+    alone, poison = set(), set()
+    for name in range(300):
+        alone |= {name} if chance.random() < 0.03 else set()
+        poison |= {name} if chance.random() < 0.01 else set()
+        bench.add(
+            name,
+            chance.randint(1, 30),
+            tokens=chance.choice([5, 30, 400]),
+            poison=name in poison,
+            alone=name in alone,
+            priority=chance.choice(list(Priority)),
+            deadline=bench.now + chance.choice([0.05, 1, 1e9]),
+        )
+        if chance.random() < 0.1:
+            bench.rounds.cancel([name + chance.randint(-5, 5)])
+        if chance.random() < 0.4:
+            bench.rounds.run_round()
+    bench.drain()
+    assert not bench.live
+    for name in range(300):
+        finish = bench.finish(name)
+        assert finish is not (Finish.ENDED if name in poison else Finish.ERROR)
+        assert bench.results[name][0].text == (str(name) if finish is Finish.ENDED else "")
+    assert all(len(batch) <= (1 if alone & set(batch) else slots) for batch in bench.batches)
