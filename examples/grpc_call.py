@@ -1,6 +1,6 @@
 """Calls a worker directly, with stock tritonclient and nothing of Takt's.
 
-python examples/grpc_call.py 127.0.0.1:8001 "Good morning." "Thank you."
+python examples/grpc_call.py 127.0.0.1:8001 "The house is small." "Thank you."
 """
 
 import sys

@@ -121,9 +121,12 @@ def test_a_taken_rest_port_is_found_before_the_export(tmp_path):
     assert "already in use" in line and "--port" in line
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
-def test_a_signal_leaves_nothing(how, tmp_path):
-    with processes.serve("--clock", 4, home=tmp_path) as server:
+@pytest.mark.parametrize(
+    ("start", "how"),
+    [(processes.serve, signal.SIGINT), (processes.worker, signal.SIGTERM), (processes.worker, signal.SIGHUP)],
+)
+def test_a_signal_leaves_nothing(start, how, tmp_path):
+    with start("--clock", 4, home=tmp_path) as server:
         children, files = server.descendants(), shared_memory(tmp_path)
         assert len(children) >= 2 and files
         assert server.stop(how) == 0
@@ -205,7 +208,7 @@ def test_the_printed_curl_line_works_and_hides_the_key(tmp_path):
         curl = server.wait_for(r"curl .*")[0]
         assert server.key not in server.log.read_text()
         answer = subprocess.run(curl, shell=True, capture_output=True, text=True, timeout=30)
-    assert '"Good morning."' in answer.stdout
+    assert '"The house is small."' in answer.stdout
 
 
 def test_the_front_tier_alone_imports_no_worker(worker, tmp_path):

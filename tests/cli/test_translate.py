@@ -46,17 +46,17 @@ def test_text_file_and_input_on_a_real_server(served, tmp_path):
             "translate", "--from=en", "--to=de", *args, env=env, text=False, **options
         ).stdout
 
-    (tmp_path / "a.txt").write_bytes(b"\xef\xbb\xbfGood morning.\r\n\r\nGood morning.\r\n")
-    assert translate("Good morning.") == b"Guten Morgen.\n"
-    assert translate(input=b"Good morning.\n") == b"Guten Morgen.\n"
-    assert translate(tmp_path / "a.txt") == b"Guten Morgen.\r\n\r\nGuten Morgen.\r\n"
+    (tmp_path / "a.txt").write_bytes(b"\xef\xbb\xbfThe house is small.\r\n\r\nThe house is small.\r\n")
+    assert translate("The house is small.") == b"Das Haus ist klein.\n"
+    assert translate(input=b"The house is small.\n") == b"Das Haus ist klein.\n"
+    assert translate(tmp_path / "a.txt") == b"Das Haus ist klein.\r\n\r\nDas Haus ist klein.\r\n"
 
 
 def test_the_grpc_example(served):
     example = Path(__file__).parents[2] / "examples" / "grpc_call.py"
-    command = [sys.executable, example, served.grpc, "Good morning.", "The house is small."]
+    command = [sys.executable, example, served.grpc, "The house is small.", "The dog is big."]
     first, second = run(command, capture_output=True, text=True, check=True).stdout.splitlines()
-    assert first == "Guten Morgen." and "Haus" in second
+    assert first == "Das Haus ist klein." and "Hund" in second
 
 
 def test_a_big_file_goes_in_pieces_with_one_source(translate, server):

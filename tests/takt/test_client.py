@@ -15,9 +15,14 @@ def client(served):
 
 
 def test_translates_in_order(client):
-    first, second = client.translate(["Good morning.", "The house is small."], source="en", target="de")
-    assert (first.text, first.source, first.target, first.model) == ("Guten Morgen.", "en", "de", "t5_small")
-    assert "Haus" in second.text
+    first, second = client.translate(["The house is small.", "The dog is big."], source="en", target="de")
+    assert (first.text, first.source, first.target, first.model) == (
+        "Das Haus ist klein.",
+        "en",
+        "de",
+        "t5_small",
+    )
+    assert "Hund" in second.text
 
 
 def test_detects(client):

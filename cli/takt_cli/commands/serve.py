@@ -66,5 +66,5 @@ def _greeting(url: str, key_file: Path) -> str:
         f"Takt is serving at {url}\n"
         f'  curl {url}/v1/translate -H "Authorization: Bearer $(cat {shlex.quote(str(key_file))})"'
         " -H 'Content-Type: application/json'"
-        """ -d '{"text": "Good morning.", "source": "en", "target": "de"}'"""
+        """ -d '{"text": "The house is small.", "source": "en", "target": "de"}'"""
     )
