@@ -69,8 +69,11 @@ def _finishing_s(
     """The time until all of `work` is answered, behind the rows in flight."""
     if work.rows + in_flight <= sum(each.slots() for each in instances):
         return min(each.light.predict(longest) for each in instances)
-    # A row can just miss a round, so the last one is given a round more than the average.
-    last_s = max(each.busy(now).predict(longest) + each.transit_s + each.round_s for each in instances)
+    # A row can just miss a round, and one more if other senders' rows get in before it.
+    last_s = max(
+        each.busy(now).predict(longest) + each.transit_s + each.round_s * (2 if each.others > 1 else 1)
+        for each in instances
+    )
     return _starting_s(work, in_flight - sum(each.slots() for each in instances), instances, now) + last_s
 
 
