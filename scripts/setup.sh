@@ -30,7 +30,7 @@ pip() {
 
 install_torch() {
     torch=$(grep '^torch==' requirements.lock)
-    pip list --format freeze | grep -q "^$torch" && return
+    pip list --format freeze | grep "^$torch" >/dev/null && return
     echo "Installing the CPU build of torch, which only exports use."
     pip install --quiet --no-compile --no-deps "$torch+cpu" 2>/dev/null && return
     pip install --quiet --no-compile --no-deps --retries 1 --timeout 20 "$torch+cpu" \
