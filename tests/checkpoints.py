@@ -14,6 +14,7 @@ from typing import NamedTuple
 import sentencepiece
 import torch
 import transformers
+from transformers.models.nllb.tokenization_nllb import FAIRSEQ_LANGUAGE_CODES
 
 KINDS = ("t5", "t5_gated", "marian", "marian_multi", "m2m100", "nllb")
 MAX_OUTPUT_TOKENS = 48
@@ -64,6 +65,8 @@ def sentences(count, seed=0):
 
 def make(kind, folder):
     folder.mkdir(parents=True, exist_ok=True)
+    # On matrices this small, more threads only wait for each other.
+    torch.set_num_threads(1)
     with torch.random.fork_rng(), torch.no_grad(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Recommended: pip install sacremoses")
         torch.manual_seed(KINDS.index(kind))
@@ -172,11 +175,13 @@ def _many_to_many(kind, folder):
     if kind == "m2m100":
         _write_vocabulary(folder, ["<s>", "<pad>", "</s>", "<unk>", *sorted(pieces)])
         tokenizer = transformers.M2M100Tokenizer(
-            str(folder / "vocab.json"), str(folder / "sentencepiece.bpe.model")
+            str(folder / "vocab.json"), str(folder / "sentencepiece.bpe.model"), tgt_lang="de"
         )
         size = max(tokenizer.lang_token_to_id.values()) + 1
     else:
-        tokenizer = transformers.NllbTokenizer.from_pretrained(folder)
+        tokenizer = transformers.NllbTokenizer.from_pretrained(
+            folder, extra_special_tokens=FAIRSEQ_LANGUAGE_CODES
+        )
         size = len(tokenizer)
     config = transformers.M2M100Config(vocab_size=size + 8, max_position_embeddings=1024, **_BART_SIZES)
     return transformers.M2M100ForConditionalGeneration(config), tokenizer
@@ -201,6 +206,9 @@ def _randomise(model, end):
             weight.normal_(std=gain * weight.shape[1] ** -0.5)
     # A longer vector wins more often, so outputs end, each at a step of its own.
     model.get_output_embeddings().weight[end] *= 2
+    if model.config.model_type == "m2m_100":
+        # Like a trained one, it must never write the pad token, to which transformers gives no position.
+        model.get_output_embeddings().weight[model.config.pad_token_id] = 0
 
 
 def _centre(made):

@@ -53,6 +53,9 @@ def load(files: hub.Files, *, source: str | None = None, target: str | None = No
         family = _family(folder, config)
     model_class, tokenizer_class = (getattr(transformers, kind) for kind in _CLASSES[family])
     with _reading(name, "tokenizer"):
+        # Given no files, transformers makes a tokenizer that knows no word.
+        if not any((folder / file).exists() for file in tokenizer_class.vocab_files_names.values()):
+            raise TaktError(f"{name} has no tokenizer: save it into the same folder as the weights")
         tokenizer = tokenizer_class.from_pretrained(folder)
         languages = read_languages(family, config, tokenizer, source=source, target=target)
     with _reading(name, "weights"):

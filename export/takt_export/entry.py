@@ -84,7 +84,7 @@ def publish(weights: Path, repository: Path, config: ModelConfig) -> Path:
 
 
 def _next_version(entry: Path) -> Path:
-    """The latest version if it still lacks weights, as in a fresh checkout, and otherwise the one after it."""
+    """The latest version if it lacks weights, as in a fresh checkout, and otherwise the one after it."""
     latest = max((int(path.name) for path in entry.iterdir() if path.name.isdecimal()), default=0)
     is_filled = latest == 0 or (entry / str(latest) / WEIGHTS).exists()
     return entry / str(latest + is_filled)

@@ -14,7 +14,7 @@ from takt_worker.manifest import Manifest
 from takt_worker.network import Precision
 
 MAX_TOKENS = 512
-"""The longest source and the longest output. All four families were trained on no more."""
+"""The longest source and the longest output."""
 
 
 def export(
@@ -28,7 +28,7 @@ def export(
     target: str | None = None,
     progress: Callable[[str], None] = lambda line: None,
 ) -> Path:
-    """Returns the new version's weights folder. `checkpoint` is a Hugging Face name, a folder, or either fetched."""
+    """Returns the new version's weights folder. `checkpoint` is a hub name, a folder, or either fetched."""
     files = hub.fetch(checkpoint) if isinstance(checkpoint, str) else checkpoint
     name = entry.default_name(files.name) if name is None else name
     try:

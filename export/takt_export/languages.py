@@ -8,7 +8,7 @@ from takt.languages import normalise
 
 
 def short_code(tag: str) -> str:
-    """`deu_Latn`, `>>deu<<`, `__de__` and `de-DE` all give `de`. A language with no two-letter code keeps three."""
+    """`deu_Latn`, `>>deu<<` and `__de__` give `de`. `ast_Latn`, with no shorter code, gives `ast`."""
     language = normalise(tag.strip("<>_"))
     if len(language) == 2:
         return language

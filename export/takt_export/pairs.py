@@ -26,7 +26,7 @@ class Languages(NamedTuple):
 def read_languages(
     family: Family, config: dict[str, Any], tokenizer: Any, *, source: str | None, target: str | None
 ) -> Languages:
-    """`source` and `target` are codes with commas between. They name what the checkpoint does not, or narrow it."""
+    """`source` and `target`, such as `de,fr`, name what the checkpoint does not, or narrow what it does."""
     sources, targets = _codes(source, "--source"), _codes(target, "--target")
     if family == "t5":
         found = _t5(config.get("task_specific_params") or {}, sources, targets)

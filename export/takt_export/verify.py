@@ -70,7 +70,7 @@ def _sentences(checkpoint: Checkpoint) -> list[Sentence]:
 
 @torch.inference_mode()
 def _agreement(checkpoint: Checkpoint, sentence: Sentence, task: Translation) -> list[bool]:
-    """One pass scores every step. Unlike `generate`, it goes on comparing after a close call went the other way."""
+    """One pass scores every step. Unlike `generate`, it can go on past a close call that we decided."""
     source, forced = checkpoint.prompt(sentence.text, sentence.source, sentence.target)
     if (source, forced) != (task.source, task.output[: len(forced)]):
         raise TaktError(

@@ -2,6 +2,7 @@ import functools
 
 import pytest
 
+from takt_export.export import export
 from tests import checkpoints
 
 
@@ -15,3 +16,10 @@ def make_checkpoint(tmp_path_factory):
 @pytest.fixture(scope="session", params=checkpoints.KINDS)
 def made(request, make_checkpoint):
     return make_checkpoint(request.param)
+
+
+@pytest.fixture(scope="session")
+def exported(make_checkpoint, tmp_path_factory):
+    """Gives the weights folder of a kind's export."""
+    repository = tmp_path_factory.mktemp("exported")
+    return functools.cache(lambda kind: export(str(make_checkpoint(kind).folder), repository))

@@ -50,6 +50,8 @@ def export(
     # Until there is a stage to remove, a signal ends us at once: an exception would wait for the download.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     _silence_libraries()
+    # The check is too small to gain from threads, and on a busy machine they spin while they wait.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
     from takt_export import hub
 
     _say(f"Fetching {checkpoint}")

@@ -1,0 +1,67 @@
+"""Sets a benchmark up: the model, the sentences, and CTranslate2's copy of the checkpoint."""
+
+import tempfile
+from collections.abc import Callable, Collection
+from functools import partial
+from importlib import metadata
+from pathlib import Path
+
+from takt import catalog
+from takt.errors import TaktError
+from takt.languages import normalise
+from takt_perf.bench import corpus, isolated, translators
+from takt_perf.bench.parts import Match
+from takt_perf.bench.report import Machine, Report
+from takt_worker.manifest import Manifest
+
+
+def benchmark(
+    data: Path,
+    entry: Path,
+    *,
+    reference: Path | None,
+    source: str,
+    target: str,
+    sentences: int,
+    runs: int,
+    parts: Collection[str],
+    cores: int,
+    progress: Callable[[str], None],
+) -> Report:
+    """Measures the latest version of a repository entry, and writes only to a temporary folder."""
+    source, target = normalise(source), normalise(target)
+    texts = corpus.read(data, reference, source=source, target=target, limit=sentences)
+    with tempfile.TemporaryDirectory(prefix="takt-bench-") as temporary:
+        scratch = Path(temporary)
+        weights = _weights(entry, scratch, progress)
+        manifest = Manifest.read(weights)
+        if source == target or source not in manifest.sources or target not in manifest.targets:
+            raise TaktError(
+                f"model {entry.name} does not translate {source} to {target}: give --source "
+                f"({', '.join(manifest.sources)}) and --target ({', '.join(manifest.targets)})"
+            )
+        progress(f"Converting {manifest.checkpoint} for CTranslate2")
+        isolated.call(partial(translators.convert, weights, scratch / "ctranslate2"))
+        match = Match(weights, scratch / "ctranslate2", texts, runs, progress)
+        return Report(
+            machine=Machine.read(cores),
+            checkpoint=manifest.checkpoint,
+            precision=manifest.precision,
+            source=source,
+            target=target,
+            sentences=len(texts.texts),
+            runs=runs,
+            ctranslate2_version=metadata.version("ctranslate2"),
+            engine=match.engine() if "engine" in parts else None,
+            served=match.served(scratch / "home", cores) if "served" in parts else None,
+        )
+
+
+def _weights(entry: Path, scratch: Path, progress: Callable[[str], None]) -> Path:
+    if versions := catalog.versions(entry):
+        return entry / str(versions[-1]) / catalog.WEIGHTS
+    if entry.name != catalog.STARTER_MODEL:
+        known = ", ".join(catalog.exported_models(entry.parent)) or "none"
+        raise TaktError(f"{entry.parent} has no model {entry.name}; it has {known}")
+    progress(f"{entry.parent} has no {entry.name}; exporting it for this run")
+    return isolated.call(partial(translators.export_starter, scratch / "exported"))

@@ -1,0 +1,116 @@
+"""What is measured, and against what."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import sacrebleu
+
+from takt_perf.bench.corpus import Corpus
+from takt_perf.bench.isolated import Contender, Run, contender
+from takt_perf.bench.report import Chrf, Comparison, EngineReport, ServedReport
+from takt_perf.bench.translators import CTranslate2, TaktEngine
+
+BATCH = 32
+CLIENTS = 128
+SINGLES = 16
+"""Sentences in a run of one at a time, each of which costs about ten batched ones."""
+_WARM_UP = 8
+_OTHER_BATCHES = (16, 64)
+
+
+@dataclass(frozen=True)
+class Match:
+    weights: Path
+    converted: Path
+    corpus: Corpus
+    runs: int
+    progress: Callable[[str], None]
+
+    def engine(self) -> EngineReport:
+        corpus, singles = self.corpus, self.corpus.sample(SINGLES)
+        build = partial(TaktEngine, self.weights, corpus.source, corpus.target)
+        with contender(build, corpus.sample(_WARM_UP)) as takt, self._peer(1, 1) as peer:
+            batched, single = (
+                self._alternate(title, partial(takt.run, texts, size), partial(peer.run, texts, size))
+                for title, texts, size in (("Batches", corpus.texts, BATCH), ("One at a time", singles, 1))
+            )
+            return EngineReport(
+                batched_per_cpu_s=_compare(batched, lambda run: len(run.outputs) / run.cpu_s),
+                single_per_cpu_s=_compare(single, lambda run: len(run.outputs) / run.cpu_s),
+                peak_mb=Comparison.of([(takt.peak_mb(), peer.peak_mb())]),
+                chrf=self._chrf(*batched[-1]),
+            )
+
+    def served(self, home: Path, cores: int) -> ServedReport:
+        from takt_perf.bench.service import serving
+
+        texts, singles = self.corpus.texts, self.corpus.sample(SINGLES)
+        with ExitStack() as stack:
+            self.progress("Starting takt serve")
+            service = stack.enter_context(serving(self.weights, home, self.corpus))
+            service.run(self.corpus.sample(BATCH), BATCH)
+
+            self.progress("Finding CTranslate2's best settings")
+            peers = {split: stack.enter_context(self._peer(*split)) for split in _thread_splits(cores)}
+            times = {(split, BATCH): peer.run(texts, BATCH).wall_s for split, peer in peers.items()}
+            split, _ = min(times, key=times.__getitem__)
+            times |= {(split, size): peers[split].run(texts, size).wall_s for size in _OTHER_BATCHES}
+            split, size = min(times, key=times.__getitem__)
+            # One call of one sentence, since several would run side by side in its inter-op threads.
+            lone_peer = min(peers.values(), key=lambda peer: _in_turn(peer, singles[:4]).wall_s)
+
+            loaded = self._alternate(
+                f"{CLIENTS} clients",
+                partial(service.run, texts, CLIENTS),
+                partial(peers[split].run, texts, size),
+            )
+            lone = self._alternate(
+                "A lone sentence", partial(service.run, singles, 1), partial(_in_turn, lone_peer, singles)
+            )
+            return ServedReport(
+                clients=CLIENTS,
+                loaded_per_s=_compare(loaded, lambda run: len(run.outputs) / run.wall_s),
+                lone_ms=_compare(lone, lambda run: 1000 * run.wall_s / len(run.outputs)),
+                peer_settings=f"inter_threads={split[0]}, intra_threads={split[1]}, sorted batches of {size}",
+                worker_peak_mb=service.worker_mb(),
+                front_tier_peak_mb=service.front_tier_mb(),
+                peer_peak_mb=peers[split].peak_mb(),
+                chrf=self._chrf(*loaded[-1]),
+            )
+
+    def _peer(self, inter: int, intra: int) -> AbstractContextManager[Contender]:
+        corpus = self.corpus
+        build = partial(CTranslate2, self.weights, corpus.source, corpus.target, self.converted, inter, intra)
+        return contender(build, corpus.sample(_WARM_UP))
+
+    def _alternate(
+        self, title: str, ours: Callable[[], Run], theirs: Callable[[], Run]
+    ) -> list[tuple[Run, Run]]:
+        runs = []
+        for number in range(1, self.runs + 1):
+            self.progress(f"{title}: run {number} of {self.runs}")
+            runs.append((ours(), theirs()))
+        return runs
+
+    def _chrf(self, ours: Run, theirs: Run) -> Chrf | None:
+        if self.corpus.references is None:
+            return None
+        metric = sacrebleu.CHRF(references=[self.corpus.references])
+        return Chrf(*(metric.corpus_score(run.outputs, None).score for run in (ours, theirs)))
+
+
+def _thread_splits(cores: int) -> list[tuple[int, int]]:
+    """Ways to spend the cores on batches side by side (inter) and on threads within one (intra)."""
+    return [(cores // intra, intra) for intra in sorted({1, min(4, cores), cores})]
+
+
+def _in_turn(peer: Contender, texts: list[str]) -> Run:
+    runs = [peer.run([text], 1) for text in texts]
+    return Run([run.outputs[0] for run in runs], sum(run.wall_s for run in runs))
+
+
+def _compare(runs: list[tuple[Run, Run]], figure: Callable[[Run], float]) -> Comparison:
+    return Comparison.of([(figure(ours), figure(theirs)) for ours, theirs in runs])

@@ -1,0 +1,106 @@
+"""The two in-process contenders. Both decode greedily, and both pay for the same tokenizer."""
+
+import json
+import sys
+from pathlib import Path
+
+from takt.errors import TaktError
+from takt.model_config import SLOTS
+from takt_worker import tokenizer
+from takt_worker.engine import Refused, Sentence
+from takt_worker.manifest import Manifest
+
+
+class TaktEngine:
+    def __init__(self, weights: Path, source: str, target: str) -> None:
+        from takt_worker.onnx_engine import OnnxEngine
+
+        self._engine = OnnxEngine(weights, slots=SLOTS, threads=1)
+        self._pair = source, target
+
+    def translate(self, texts: list[str], batch: int) -> list[str]:
+        """Like the peer, it runs each batch to its end and does not refill slots."""
+        engine = self._engine
+        try:
+            tasks = [engine.prepare(Sentence(text, *self._pair)) for text in texts]
+        except Refused as error:
+            raise TaktError(f"a sentence cannot be translated: {error.detail}") from error
+        by_length = sorted(tasks, key=lambda task: task.source_tokens)
+        outputs = {}
+        for first in range(0, len(tasks), batch):
+            engine.start(by_length[first : first + batch])
+            while len(outputs) < min(first + batch, len(tasks)):
+                outputs.update({task: output.text for task, output in engine.step()})
+        return [outputs[task] for task in tasks]
+
+
+class CTranslate2:
+    def __init__(
+        self, weights: Path, source: str, target: str, converted: Path, inter: int, intra: int
+    ) -> None:
+        # Its converters import these two where they are installed, which would count against its memory.
+        sys.modules.update(dict.fromkeys(("torch", "transformers")))  # type: ignore[arg-type]
+        import ctranslate2
+
+        manifest = Manifest.read(weights)
+        self._max_output_tokens = manifest.max_output_tokens
+        self._tokenizer = tokenizer.load(weights, manifest)
+        self._pair = source, target
+        self._translator = ctranslate2.Translator(
+            str(converted), compute_type="int8", inter_threads=inter, intra_threads=intra
+        )
+        vocabularies = sorted(converted.glob("*_vocabulary.json"))  # One shared, or source and then target.
+        self._source_pieces = json.loads(vocabularies[0].read_bytes())
+        target_pieces = json.loads(vocabularies[-1].read_bytes())
+        self._target_ids = {piece: token for token, piece in enumerate(target_pieces)}
+        self._forced = [target_pieces[token] for token in self._tokenizer.forced(target)]
+
+    def translate(self, texts: list[str], batch: int) -> list[str]:
+        from takt_worker.onnx_engine import GROWTH, SPARE_TOKENS
+
+        sources = [
+            [self._source_pieces[token] for token in self._tokenizer.encode(text, *self._pair)]
+            for text in texts
+        ]
+        # Batched here, longest first as it would itself, so that each batch gets an output limit like ours.
+        order = sorted(range(len(texts)), key=lambda index: -len(sources[index]))
+        pending = {}
+        for first in range(0, len(order), batch):
+            indices = order[first : first + batch]
+            results = self._translator.translate_batch(
+                [sources[index] for index in indices],
+                target_prefix=[self._forced] * len(indices) if self._forced else None,
+                beam_size=1,
+                max_decoding_length=min(
+                    self._max_output_tokens, GROWTH * len(sources[indices[0]]) + SPARE_TOKENS
+                ),
+                asynchronous=True,
+            )
+            pending.update(dict(zip(indices, results, strict=True)))
+        return [
+            self._tokenizer.decode(self._target_ids[piece] for piece in pending[index].result().hypotheses[0])
+            for index in range(len(texts))
+        ]
+
+
+def convert(weights: Path, converted: Path) -> None:
+    """Gives CTranslate2 the very checkpoint and revision that the weights were exported from."""
+    import ctranslate2
+    import transformers
+
+    from takt_export import hub
+
+    transformers.logging.disable_progress_bar()
+    manifest = Manifest.read(weights)
+    folder = hub.fetch(manifest.checkpoint, manifest.revision).folder
+    ctranslate2.converters.TransformersConverter(str(folder)).convert(str(converted), quantization="int8")
+
+
+def export_starter(repository: Path) -> Path:
+    import transformers
+
+    from takt.catalog import STARTER_CHECKPOINT
+    from takt_export.export import export
+
+    transformers.logging.disable_progress_bar()
+    return export(STARTER_CHECKPOINT, repository)

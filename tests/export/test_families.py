@@ -1,0 +1,80 @@
+"""Every family, from its files to the worker's engine, against transformers."""
+
+import functools
+
+import pytest
+
+from takt.contract import Options
+from takt_export.export import export
+from takt_worker.engine import Sentence
+from takt_worker.manifest import Manifest
+from takt_worker.onnx_engine import OnnxEngine
+from tests import checkpoints
+
+TEXTS = checkpoints.sentences(200)
+
+
+@pytest.fixture(scope="module")
+def expected(made):
+    return made.greedy(TEXTS)
+
+
+def translate(weights, texts, *, slots, precision):
+    """Refills each slot as it frees, so that rows at different steps decode together."""
+    engine = OnnxEngine(weights, slots=slots, threads=1, precision=precision)
+    options = Options(max_output_tokens=checkpoints.MAX_OUTPUT_TOKENS)
+    tasks = [engine.prepare(Sentence(text, "en", "de", options)) for text in texts]
+    started = ended = 0
+    while ended < len(tasks):
+        engine.start(tasks[started : ended + slots])
+        started = ended + slots
+        ended += len(engine.step())
+    return [task.output for task in tasks]
+
+
+def test_outputs_vary_with_the_source(expected):
+    assert len({tuple(ids) for ids in expected}) >= 120
+    assert len({len(ids) for ids in expected}) >= 10
+    assert len({token for ids in expected for token in ids}) >= 100
+
+
+def test_fp32_gives_the_greedy_tokens_of_transformers(made, exported, expected):
+    found = translate(exported(made.kind), TEXTS, slots=16, precision="fp32")
+    assert sum(ours == theirs for ours, theirs in zip(found, expected, strict=True)) >= 198
+
+
+def test_int8_alone_equals_batched(made, exported):
+    run = functools.partial(translate, exported(made.kind), TEXTS, precision="int8")
+    assert run(slots=1) == run(slots=32)
+
+
+@pytest.mark.parametrize(
+    ("kind", "family", "sources", "targets"),
+    [
+        ("t5", "t5", {"en"}, {"de", "fr"}),
+        ("marian", "marian", {"en"}, {"de"}),
+        ("marian_multi", "marian", {"en"}, {"de", "fr", "zh"}),
+    ],
+)
+def test_manifest_names_the_pairs(exported, make_checkpoint, kind, family, sources, targets):
+    manifest = Manifest.read(exported(kind))
+    assert (manifest.family, set(manifest.sources), set(manifest.targets)) == (family, sources, targets)
+    assert (manifest.checkpoint, manifest.revision) == (str(make_checkpoint(kind).folder), None)
+
+
+@pytest.mark.parametrize("kind", ["m2m100", "nllb"])
+def test_many_to_many_models_get_short_codes(exported, kind):
+    manifest = Manifest.read(exported(kind))
+    assert manifest.family == kind
+    assert manifest.sources == manifest.targets
+    assert {"ar", "ast", "de", "en", "fa", "he", "ja", "ms", "sw", "tl", "zh"} <= set(manifest.targets)
+    assert all(code.isalpha() and code.islower() and len(code) <= 3 for code in manifest.targets)
+
+
+@pytest.mark.parametrize(
+    ("kind", "source", "target"), [("t5", "de", "es"), ("marian_multi", "it", "fr"), ("nllb", "ja", "de")]
+)
+def test_flags_name_or_narrow_the_languages(make_checkpoint, tmp_path, kind, source, target):
+    weights = export(str(make_checkpoint(kind).folder), tmp_path, source=source.upper(), target=target)
+    manifest = Manifest.read(weights)
+    assert (manifest.sources, manifest.targets) == ((source,), (target,))

@@ -1,0 +1,26 @@
+import pytest
+
+from takt_export.languages import by_short_code, short_code
+
+
+@pytest.mark.parametrize(
+    ("tag", "code"),
+    [
+        ("deu_Latn", "de"),
+        (">>deu<<", "de"),
+        ("__de__", "de"),
+        (">>pt_BR<<", "pt"),
+        (">>cmn_Hans<<", "zh"),
+        ("arb_Arab", "ar"),
+        ("tgl_Latn", "tl"),
+        ("ast_Latn", "ast"),
+    ],
+)
+def test_short_code(tag, code):
+    assert short_code(tag) == code
+
+
+def test_the_usual_variant_gets_the_code():
+    tags = ["zho_Hant", "zho_Hans", "srp_Latn", "srp_Cyrl", "prs_Arab", "pes_Arab", ">>fr_CA<<", ">>fr<<"]
+    wanted = {"fa": "pes_Arab", "fr": ">>fr<<", "sr": "srp_Cyrl", "zh": "zho_Hans"}
+    assert by_short_code(tags) == by_short_code(reversed(tags)) == wanted

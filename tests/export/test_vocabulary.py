@@ -1,0 +1,117 @@
+"""The worker's tokenizer, as an export writes it."""
+
+import json
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import transformers
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from takt import catalog
+from takt.errors import TaktError
+from takt_export.export import export
+from takt_export.verify import SENTENCES
+from takt_worker import tokenizer
+from takt_worker.engine import Refused
+from takt_worker.manifest import Manifest
+from tests import checkpoints
+
+ORDINARY = [*checkpoints.sentences(100), *SENTENCES, "  Two  spaces\tand a tab. ", "ﬁne… ½ №5 😀 日本語", ""]
+CONTROL = ["</s>", "<s>", "<pad>", "<unk>", "<mask>", "<extra_id_0>", ">>fr<<", "__de__", "deu_Latn"]
+
+
+def load(weights):
+    return tokenizer.load(weights, Manifest.read(weights))
+
+
+@pytest.fixture(scope="module")
+def ours(made, exported):
+    return load(exported(made.kind))
+
+
+def test_ids_equal_those_of_transformers(made, ours):
+    assert [ours.encode(text, "en", "de") for text in ORDINARY] == [made.encode(text) for text in ORDINARY]
+
+
+def test_target_phrases_equal_those_of_transformers(made, ours):
+    for text in ORDINARY:
+        assert (
+            ours.encode_target(text) == made.tokenizer(text_target=text, add_special_tokens=False).input_ids
+        )
+
+
+@pytest.mark.parametrize("control", CONTROL)
+def test_control_tokens_in_text_stay_text(made, ours, control):
+    for text in (control, f"{control} bada", f"ba{control}da {control}"):
+        *ids, end = ours.encode_raw(text)
+        assert end == made.tokenizer.eos_token_id
+        assert ours.decode(ids) == text
+        assert ours.decode(ours.encode_target(text)) == text
+
+
+def test_no_text_gives_a_control_token(made, ours):
+    # Normalisation turns full-width brackets into plain ones, so a check of the raw text would miss them.
+    parts = st.sampled_from([*CONTROL, "＜/s＞", "＞＞fr＜＜", " ", "▁", "\0"]) | st.text(max_size=3)
+
+    @settings(max_examples=100, derandomize=True, deadline=None, database=None)
+    @given(st.lists(parts, max_size=6).map("".join))
+    def check(text):
+        pieces = made.tokenizer.convert_ids_to_tokens(ours.encode_raw(text)[:-1])
+        assert set(pieces) & set(CONTROL) <= {"<unk>"}
+
+    check()
+
+
+def test_decode_drops_tags_and_shows_what_is_unknown(made, ours):
+    special = made.tokenizer
+    ids = [*ours.forced("de"), *ours.encode_target("bada"), special.unk_token_id, 10**6, special.eos_token_id]
+    assert ours.decode(ids) == "bada\ufffd\ufffd"
+
+
+def test_an_unknown_language_is_refused(ours):
+    with pytest.raises(Refused, match=r"only into .*de"):
+        ours.encode("bada", "en", "xx")
+    with pytest.raises(Refused, match=r"only from .*en"):
+        ours.encode("bada", "xx", "de")
+
+
+def test_threads_share_a_tokenizer(ours):
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(ours.encode_raw, ORDINARY * 4)) == [ours.encode_raw(t) for t in ORDINARY] * 4
+
+
+def test_a_fine_tuned_tokenizer_keeps_its_words_but_not_its_truncation(make_checkpoint, tmp_path):
+    folder = shutil.copytree(make_checkpoint("t5").folder, tmp_path / "tuned")
+    theirs = transformers.T5Tokenizer.from_pretrained(folder)
+    theirs.add_tokens(["{", "Zorbulate"])
+    theirs("bada", truncation=True, max_length=8, padding="max_length")
+    theirs.save_pretrained(folder)
+    (folder / "spiece.model").unlink()
+    ours = load(export(str(folder), tmp_path / "repository"))
+    text = "Zorbulate { bada " * 400
+    assert ours.encode_raw(text) == theirs.encode(text)
+    assert len(ours.encode_raw(text)) > 1200
+
+
+def test_the_starter_agrees_with_transformers(starter_repository):
+    ours = load(starter_repository / catalog.STARTER_MODEL / "1" / catalog.WEIGHTS)
+    theirs = transformers.AutoTokenizer.from_pretrained(catalog.STARTER_CHECKPOINT)
+    for text in ORDINARY:
+        assert ours.encode(text, "en", "ro") == theirs.encode(f"translate English to Romanian: {text}")
+    assert ours.decode(ours.encode_raw("a </s> b <extra_id_0>")) == "a \ufffd/s> b \ufffdextra_id_0>"
+
+
+def test_a_newer_or_damaged_export_is_refused_by_name(exported, tmp_path):
+    weights = shutil.copytree(exported("marian"), tmp_path / "weights")
+    (weights / "source.spm").write_bytes(b"cut")
+    with pytest.raises(TaktError, match=r"tokenizer .* is damaged"):
+        load(weights)
+    for content, message in (
+        (json.dumps({"format": 2}), "has format 2, .* reads format 1"),
+        ("{", "damaged"),
+    ):
+        (weights / "manifest.json").write_text(content)
+        with pytest.raises(TaktError, match=message):
+            Manifest.read(weights)
