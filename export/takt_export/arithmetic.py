@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from onnx import TensorProto, numpy_helper
 
 from takt_export.onnx_graph import CONTRIB, Graph
-from takt_export.transformer import Floats, Linear
+from takt_export.transformer import Floats, Linear, Norm
 
 TINY = 1e-20
 
@@ -26,8 +26,8 @@ class Fp32:
         """Two products with a ReLU between them."""
         return self.linear(self.graph.add("Relu", self.linear(x, up)), down)
 
-    def ranking(self, x: str, layer: Linear) -> str:
-        """A product of which only the order within each row matters."""
+    def ranking(self, x: str, norm: Norm, layer: Linear) -> str:
+        """A product of which only the order within each row matters. `x` comes out of `norm`."""
         return self.linear(x, layer)
 
     def _biased(self, x: str, layer: Linear) -> str:
@@ -59,7 +59,7 @@ class Int8(Fp32):
     def rectified(self, x: str, up: Linear, down: Linear) -> str:
         graph = self.graph
         signed = self._signed(x, up)
-        # A ReLU commutes with a positive factor, so without a bias the row's step can wait for the narrow output.
+        # A ReLU commutes with a positive factor, so with no bias the step can wait for the narrow output.
         waits = up.bias is None
         hidden = self._biased(self._product(signed, up, self._number(1) if waits else signed.step), up)
         peak = graph.add("Max", graph.add("ReduceMax", hidden, graph.integers(-1)), self._number(TINY))
@@ -69,7 +69,9 @@ class Int8(Fp32):
         row_scale = graph.add("Mul", step, signed.step) if waits else step
         return self._biased(self._product(Quantised(values, step, 0), down, row_scale), down)
 
-    def ranking(self, x: str, layer: Linear) -> str:
+    def ranking(self, x: str, norm: Norm, layer: Linear) -> str:
+        factors, layer = balance(norm, layer)
+        x = self.graph.add("Mul", x, self.graph.constant(factors))
         if layer.bias is not None:
             return self.linear(x, layer)
         return self._product(self._signed(x, layer), layer, self._number(1))
@@ -105,6 +107,20 @@ class Int8(Fp32):
 
     def _number(self, value: float) -> str:
         return self.graph.constant(np.float32(value))
+
+
+def balance(norm: Norm, layer: Linear) -> tuple[Floats, Linear]:
+    """Factors for a norm's channels, and a layer that ranks them as before but loses less to rounding.
+
+    A few channels of T5's last norm are fifty times the rest, and would leave those two or three steps.
+    Each channel is given the same range in the activations as in the weights.
+    """
+    # What all outputs have in common changes no ranking.
+    weight = layer.weight - layer.weight.mean(axis=1, keepdims=True)
+    sizes = np.hypot(norm.gain, 0 if norm.bias is None else norm.bias), weight.std(axis=1)
+    inputs, weights = (np.maximum(size / size.max(), np.float32(1e-4)) for size in sizes)
+    factors = np.sqrt(weights / inputs)
+    return factors, Linear(weight / factors[:, None], layer.bias)
 
 
 def quantise(weight: Floats) -> tuple[NDArray[np.int8], Floats]:

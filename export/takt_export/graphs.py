@@ -137,7 +137,8 @@ def _write_decoder(math: Fp32, transformer: Transformer, path: Path) -> None:
         blocks.append((layer.cross_attention.norm, partial(cross, index, layer.cross_attention)))
         blocks.append((layer.feed_forward.norm, partial(_feed_forward, math, layer.feed_forward)))
     column = graph.add("Unsqueeze", positions, graph.integers(1)) if stack.positions is not None else ""
-    scores = math.ranking(_run_stack(math, stack, tokens, column, blocks), transformer.scores)
+    decoded = _run_stack(math, stack, tokens, column, blocks)
+    scores = math.ranking(decoded, stack.final_norm or blocks[-1][0], transformer.scores)
     graph.result(scores, "scores", np.float32, ["rows", 1, transformer.scores.weight.shape[1]])
     graph.save(path)
 
