@@ -26,7 +26,7 @@ class TaktEngine:
         except Refused as error:
             raise TaktError(f"a sentence cannot be translated: {error.detail}") from error
         by_length = sorted(tasks, key=lambda task: task.source_tokens)
-        outputs = {}
+        outputs: dict[object, str] = {}
         for first in range(0, len(tasks), batch):
             engine.start(by_length[first : first + batch])
             while len(outputs) < min(first + batch, len(tasks)):
@@ -90,7 +90,7 @@ def convert(weights: Path, converted: Path) -> None:
 
     from takt_export import hub
 
-    transformers.logging.disable_progress_bar()
+    transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
     manifest = Manifest.read(weights)
     folder = hub.fetch(manifest.checkpoint, manifest.revision).folder
     ctranslate2.converters.TransformersConverter(str(folder)).convert(str(converted), quantization="int8")
@@ -102,5 +102,5 @@ def export_starter(repository: Path) -> Path:
     from takt.catalog import STARTER_CHECKPOINT
     from takt_export.export import export
 
-    transformers.logging.disable_progress_bar()
+    transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
     return export(STARTER_CHECKPOINT, repository)
