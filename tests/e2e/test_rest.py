@@ -71,9 +71,8 @@ def test_hundreds_of_sentences_come_back_in_order_and_as_they_do_alone(api):
 
 def test_concurrent_clients_get_their_own_answers(api):
     def ask(number):
-        return translate(api, f"The law has {number} articles.", ["de", "fr", "ro"][number % 3], source="en")[0][
-            "text"
-        ]
+        target = ["de", "fr", "ro"][number % 3]
+        return translate(api, f"The law has {number} articles.", target, source="en")[0]["text"]
 
     with ThreadPoolExecutor(48) as pool:
         answers = list(pool.map(ask, range(500, 596)))

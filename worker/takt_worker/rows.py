@@ -66,7 +66,7 @@ class Waiting(Generic[T]):
         self._taken += 1
 
     def remove(self, unwanted: Callable[[Row[T]], object]) -> list[Row[T]]:
-        removed = []
+        removed: list[Row[T]] = []
         for line in self._lines.values():
             for _ in range(len(line)):
                 row = line.popleft()
