@@ -1,5 +1,7 @@
 BIN := .venv/bin
 UV ?= uv
+# Set-up compiles little, so without this every process would compile torch and transformers again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: setup run test lint format lock
 

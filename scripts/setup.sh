@@ -53,4 +53,6 @@ echo "Installing the libraries of requirements.lock."
 # Compiling every module takes longer than the download; Python compiles those that it imports.
 pip install --quiet --no-compile --no-deps --requirement requirements.lock
 pip install --quiet --no-build-isolation --constraint requirements.lock --editable '.[all]'
+# Now, since a service often runs where it may not write bytecode, and would compile at every start.
+env -u PYTHONDONTWRITEBYTECODE .venv/bin/python -c 'import takt_cli.main, takt_frontend.server, takt_worker.onnx_engine'
 printf '%s\n' "$wanted" >$stamp

@@ -1,4 +1,4 @@
-"""Front tiers and workers on a virtual clock: the real admission, fleet and rounds, without Triton or sleep."""
+"""Front tiers and workers on a virtual clock: the real admission, fleet and rounds, without Triton."""
 
 import heapq
 import itertools
