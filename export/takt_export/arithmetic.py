@@ -101,7 +101,8 @@ class Int8(Fp32):
 
     def _product(self, x: Quantised, layer: Linear, row_scale: str) -> str:
         graph = self.graph
-        weight, scale = map(graph.constant, quantise(layer.weight))
+        weights, scales = quantise(layer.weight)
+        weight, scale = graph.constant(weights), graph.constant(scales)
         zero = graph.constant(np.uint8(x.zero))
         return graph.add("MatMulIntegerToFloat", x.values, weight, row_scale, scale, zero, domain=CONTRIB)
 
