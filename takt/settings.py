@@ -1,7 +1,7 @@
 """Everything that an operator can set for `takt serve` and `takt worker`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta
@@ -27,7 +27,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     host: Annotated[str, Meta(description="Address of the REST API.")] = "127.0.0.1"
     port: Annotated[Port, Meta(description="Port of the REST API.")] = 8080
     triton: Annotated[
-        tuple[str, ...], Meta(description="Serve before these workers (HOST:PORT,...) and start none.")
+        tuple[str, ...],
+        Meta(
+            description="Serve before these workers (HOST:PORT,...; every address of a name) and start none."
+        ),
     ] = ()
     max_body_bytes: Annotated[Count, Meta(description="Largest request body.")] = 4 * 2**20
     max_items: Annotated[Count, Meta(description="Most texts in one request.")] = 10_000
@@ -35,6 +38,18 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     cache_bytes: Annotated[int, Meta(ge=0, description="Memory for cached sentences; 0 for none.")] = (
         64 * 2**20
     )
+    database_url: Annotated[
+        str | None, Meta(description="postgresql://USER:PASSWORD@HOST/NAME, if not SQLite in the home.")
+    ] = None
+    valkey_url: Annotated[
+        str | None, Meta(description="valkey://HOST:PORT, or redis://, for rate limits that replicas share.")
+    ] = None
+    log_level: Annotated[
+        Literal["info", "warning", "error"], Meta(description="info logs each request; or warning, or error.")
+    ] = "info"
+    otlp_endpoint: Annotated[
+        str | None, Meta(description="Send traces to this OpenTelemetry collector, over HTTP.")
+    ] = None
 
     grpc_host: Annotated[
         str, Meta(description="Address of Triton's gRPC port, which has no keys: trusted networks only.")
@@ -47,6 +62,12 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         Count | None,
         Meta(description="Serve only the calibration model, which echoes this many rows a round."),
     ] = None
+
+    def __post_init__(self) -> None:
+        for worker in self.triton:
+            host, _, port = worker.rpartition(":")
+            if not (host and "/" not in host and port.isdecimal() and 0 < int(port) < 2**16):
+                raise ValueError(f"--triton takes HOST:PORT, and {worker!r} is not that")
 
     @property
     def repository_path(self) -> Path:

@@ -1,33 +1,33 @@
 """Puts the front tier together and runs it."""
 
 import asyncio
+import gc
 import logging
-import os
 import time
-from collections.abc import AsyncIterator, Coroutine, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from random import SystemRandom
+from random import Random
 
 from aiohttp import web
 
 from takt.errors import TaktError
 from takt.settings import Settings
-from takt_frontend.adapters import discovery
-from takt_frontend.adapters.account_store import AccountStore
+from takt_frontend import accounting, translating
 from takt_frontend.adapters.database import open_database
-from takt_frontend.http import status, translate
+from takt_frontend.adapters.discovery import Discovery
+from takt_frontend.adapters.log import json_log
+from takt_frontend.background import background
+from takt_frontend.http import scrape
 from takt_frontend.http.app import make_app
+from takt_frontend.http.observed import observed
 from takt_frontend.services.detection import Detector
 from takt_frontend.services.fleet import Fleet
-from takt_frontend.services.keys import ADMIN, Keys, new_key
-from takt_frontend.services.sharing import Sharing
-from takt_frontend.services.translation import Translator
+from takt_frontend.services.metrics import FleetGauges, Metrics
+from takt_frontend.services.timeline import Finished
 
 DRAIN_S = 25.0
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -45,58 +45,44 @@ class Front:
 async def running(settings: Settings, workers: Sequence[str]) -> AsyncIterator[Front]:
     """Serves inside the block. Leaving it stops listening, and lets requests under way finish."""
     async with AsyncExitStack() as stack:
-        accounts = AccountStore(await stack.enter_async_context(open_database(settings)))
-        key_file = settings.home / "admin.key"
-        if not any(key.admin for key in await accounts.keys()):
-            await _create_admin(accounts, key_file)
-        keys = Keys(accounts)
-        await keys.refresh()
-
-        clock = time.monotonic
-        fleet = Fleet(queue_limit=settings.max_queue_sentences, clock=clock, random=SystemRandom())
-        detector = Detector()
-        translator = Translator(
-            fleet,
-            Sharing(settings.cache_bytes),
-            detector,
-            max_sentences=settings.max_queue_sentences,
-            clock=clock,
+        report = _reporter(settings, stack)
+        database = await stack.enter_async_context(open_database(settings))
+        metrics, detector = Metrics(), Detector()
+        fleet = Fleet(
+            metrics, queue_limit=settings.max_queue_sentences, clock=time.monotonic, random=Random()
         )
-        routes = [
-            *translate.routes(translator, detector, max_items=settings.max_items),
-            *status.routes(fleet),
-        ]
-        app = make_app(routes, keys, max_body_bytes=settings.max_body_bytes, clock=clock)
-
-        await stack.enter_async_context(_background(keys.keep_fresh()))
-        await stack.enter_async_context(_background(discovery.follow(fleet, workers)))
+        metrics.registry.register(FleetGauges(fleet))
+        discovery = Discovery(fleet, workers)
+        await stack.enter_async_context(background(discovery.run()))
+        models = await stack.enter_async_context(
+            translating.running(settings, database, fleet, discovery, detector)
+        )
+        accounts = await stack.enter_async_context(
+            accounting.running(settings, database, models.translator, detector)
+        )
+        routes = [*accounts.routes, *models.routes, scrape.route(metrics)]
+        app = make_app(
+            routes, accounts.keys, observed(metrics, report), max_body_bytes=settings.max_body_bytes
+        )
         url = await stack.enter_async_context(_listening(app, settings))
-        yield Front(url, key_file, fleet)
+        # Or each full collection would walk all the imported modules, and hold every request up meanwhile.
+        gc.freeze()
+        yield Front(url, accounts.key_file, fleet)
 
 
-async def _create_admin(accounts: AccountStore, key_file: Path) -> None:
-    # The file comes first: a stored key that nobody has would lock the operator out.
-    key = new_key()
-    with os.fdopen(os.open(key_file, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w") as file:
-        file.write(key + "\n")
-    await accounts.add_key(ADMIN, key)
+def _reporter(settings: Settings, stack: AsyncExitStack) -> Callable[[Finished], None]:
+    log = stack.enter_context(json_log(settings.log_level))
+    if settings.otlp_endpoint is None:
+        return log.request
+    from takt_frontend.adapters.traces import tracing
 
+    trace = stack.enter_context(tracing(settings.otlp_endpoint))
 
-@asynccontextmanager
-async def _background(work: Coroutine[None, None, None]) -> AsyncIterator[None]:
-    def report(task: asyncio.Task[None]) -> None:
-        if not task.cancelled():
-            log.critical("a background task ended", exc_info=task.exception())
-            # Without it this replica would look well and serve wrongly.
-            os._exit(1)
+    def report(finished: Finished) -> None:
+        log.request(finished)
+        trace(finished)
 
-    task = asyncio.create_task(work)
-    task.add_done_callback(report)
-    try:
-        yield
-    finally:
-        task.cancel()
-        await asyncio.wait([task])
+    return report
 
 
 @asynccontextmanager

@@ -5,14 +5,17 @@ import itertools
 from collections import Counter, defaultdict
 from random import Random
 
+import msgspec
+
 from takt.contract import Priority
 from takt.errors import TaktError
 from takt_frontend.services.fleet import TICK_S, Fleet
+from takt_frontend.services.metrics import Metrics
 from takt_frontend.services.runs import Failure, ModelVersion, Reply, Run, estimate_tokens
 from takt_worker import clock
-from takt_worker.engine import Sentence
+from takt_worker.intake import Sent, make_row
 from takt_worker.rounds import Rounds
-from takt_worker.rows import Row
+from takt_worker.rows import Result
 
 MODEL = ModelVersion("clock", 1)
 HOP_S = 0.001
@@ -74,14 +77,17 @@ class Worker:
         if self.state != "up":
             return
         self._calls[row.id] = done
-        task = self._engine.prepare(Sentence(row.text, row.source, row.target))
-        deadline = self.world.now + row.timeout_ms / 1000
-        alone = bool(row.options and row.options.alone)
 
         def reply(result):
             self.world.at(self._clock(), self._reply, row.id, result)
 
-        self.rounds.submit([Row(task, reply, row.id, row.priority, deadline, alone)])
+        options = row.options and msgspec.json.encode(row.options)
+        sent = Sent(row.text.encode(), b"en", b"de", row.id, row.timeout_ms, row.priority, options)
+        made = make_row(sent, self.config, self._engine, reply, self.world.now)
+        if isinstance(made, Result):
+            reply(made)
+            return
+        self.rounds.submit([made])
         if not self._running:
             self._round(self.rounds)
 
@@ -120,7 +126,7 @@ class Worker:
 class Front:
     def __init__(self, world, workers, seed=0, limit=20_000):
         self.world = world
-        self.fleet = Fleet(queue_limit=limit, clock=lambda: world.now, random=Random(seed))
+        self.fleet = Fleet(Metrics(), queue_limit=limit, clock=lambda: world.now, random=Random(seed))
         for number, worker in enumerate(workers):
             self.fleet.update(f"worker-{number}", worker, {MODEL: worker.config})
         self.lane = self.fleet.lanes[MODEL]

@@ -1,8 +1,9 @@
-"""Keeps the fleet's picture of its workers up to date."""
+"""Keeps the fleet's picture of its workers up to date: who they are, and which models they have."""
 
 import asyncio
 import logging
-from collections.abc import Sequence
+import socket
+from collections.abc import Awaitable, Callable, Sequence
 
 from takt.errors import TaktError, Unavailable
 from takt.model_config import ModelConfig
@@ -10,40 +11,77 @@ from takt_frontend.adapters.triton import TritonLink
 from takt_frontend.services.fleet import TICK_S, Fleet
 from takt_frontend.services.runs import ModelVersion
 
+RESOLVE_S = 2.0
 POLL_S = 1.0
 RETRY_S = 0.1
+LEAVE_S = 30.0
+"""How long a worker whose name is gone may take to finish its rows."""
 CLOSE_S = 2.0
 
 log = logging.getLogger(__name__)
 
-
-async def follow(fleet: Fleet, workers: Sequence[str]) -> None:
-    async with asyncio.TaskGroup() as tasks:
-        for address in dict.fromkeys(workers):
-            tasks.create_task(_follow_worker(fleet, address))
-        while True:
-            await asyncio.sleep(TICK_S)
-            fleet.tick()
+Resolver = Callable[[str], Awaitable[set[str]]]
 
 
-async def _follow_worker(fleet: Fleet, address: str) -> None:
-    link = TritonLink(address)
-    known: set[ModelVersion] | None = None
-    try:
+async def resolve(name: str) -> set[str]:
+    """Every address of `HOST:PORT` is a worker. IPv4 hides IPv6, or a worker with both would count twice."""
+    host, _, port = name.rpartition(":")
+    found = await asyncio.get_running_loop().getaddrinfo(host.strip("[]"), port, type=socket.SOCK_STREAM)
+    v4 = {f"{address[0]}:{port}" for family, *_, address in found if family == socket.AF_INET}
+    return v4 or {f"[{address[0]}]:{port}" for *_, address in found}
+
+
+class Discovery:
+    def __init__(self, fleet: Fleet, names: Sequence[str], resolver: Resolver = resolve) -> None:
+        self.links: dict[str, TritonLink] = {}
+        """The workers of the moment, by address."""
+        self._fleet = fleet
+        self._resolver = resolver
+        self._addresses: dict[str, set[str]] = {name: set() for name in names}
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            for name in self._addresses:
+                tasks.create_task(self._follow_name(name, tasks))
+            while True:
+                await asyncio.sleep(TICK_S)
+                self._fleet.tick()
+
+    async def _follow_name(self, name: str, tasks: asyncio.TaskGroup) -> None:
+        resolved = True
         while True:
             try:
-                versions = await link.versions()
-                if versions != known:
-                    fleet.update(address, link, await _configs(link, address, versions))
-                    known = versions
-            except Unavailable as error:
-                if known is not None:
-                    log.warning("worker %s does not answer: %s", address, error.detail)
-                known = None
-            await asyncio.sleep(POLL_S if known else RETRY_S)
-    finally:
-        fleet.update(address, link, {})
-        await link.close(CLOSE_S)
+                self._addresses[name], resolved = await self._resolver(name), True
+            except (OSError, UnicodeError) as error:
+                # The workers stay: their probes tell whether they have gone too.
+                if resolved:
+                    log.warning("cannot look up %s: %s", name, error)
+                resolved = False
+            for address in self._addresses[name] - self.links.keys():
+                self.links[address] = TritonLink(address)
+                tasks.create_task(self._follow_worker(address, self.links[address]))
+            await asyncio.sleep(RESOLVE_S)
+
+    async def _follow_worker(self, address: str, link: TritonLink) -> None:
+        known: set[ModelVersion] | None = None
+        try:
+            while any(address in addresses for addresses in self._addresses.values()):
+                try:
+                    versions = await link.versions()
+                    if versions != known:
+                        self._fleet.update(address, link, await _configs(link, address, versions))
+                        known = versions
+                except Unavailable as error:
+                    if known is not None:
+                        log.warning("worker %s does not answer: %s", address, error.detail)
+                    known = None
+                await asyncio.sleep(POLL_S if known else RETRY_S)
+            self._fleet.update(address, link, {})
+            del self.links[address]
+            await link.settle(LEAVE_S)
+        finally:
+            await link.settle(CLOSE_S)
+            await link.close()
 
 
 async def _configs(

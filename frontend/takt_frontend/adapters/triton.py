@@ -76,10 +76,12 @@ class TritonLink:
             self._spawn(self._send_cancels(model))
         self._cancels[model].append(row_id)
 
-    async def close(self, wait_s: float) -> None:
-        """Closing the channel cancels its calls, which Triton may not survive, so they get time to end."""
+    async def settle(self, wait_s: float) -> None:
+        """Gives calls time to end. Closing the channel cancels them, which Triton may not survive."""
         if self._calls:
             await asyncio.wait(self._calls, timeout=wait_s)
+
+    async def close(self) -> None:
         await self._client.close()
 
     def _spawn(self, call: Coroutine[None, None, None]) -> None:

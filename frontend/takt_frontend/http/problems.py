@@ -11,6 +11,8 @@ from aiohttp.typedefs import Handler
 
 from takt.errors import STATUS, TaktError
 
+CODE = web.ResponseKey("code", str)
+
 log = logging.getLogger(__name__)
 
 
@@ -49,4 +51,6 @@ async def problems(request: web.Request, handler: Handler) -> web.StreamResponse
 
 def _response(status: int, code: str, detail: str) -> web.Response:
     body = msgspec.json.encode(Problem(HTTPStatus(status).phrase, status, code, detail))
-    return web.Response(status=status, body=body, content_type="application/problem+json")
+    response = web.Response(status=status, body=body, content_type="application/problem+json")
+    response[CODE] = code
+    return response

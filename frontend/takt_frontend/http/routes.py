@@ -6,13 +6,14 @@ from typing import Any, Literal, NamedTuple
 from aiohttp import web
 
 from takt_frontend.services.keys import Account
+from takt_frontend.services.timeline import Timeline
 
 
 class Call(NamedTuple):
     request: web.Request
     account: Account
     body: Any
-    arrived: float
+    timeline: Timeline
 
 
 class Route(NamedTuple):

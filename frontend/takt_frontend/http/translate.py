@@ -55,7 +55,8 @@ def routes(translator: Translator, detector: Detector, *, max_items: int) -> lis
             raise InvalidRequest("replies are not streamed; accept application/json")
         texts = texts_of(body.text)
         priority = Priority[body.priority.upper()]
-        terms = Terms(call.account.name, priority, call.arrived + body.timeout_ms / 1000, body.cache)
+        deadline = call.timeline.arrived + body.timeout_ms / 1000
+        terms = Terms(call.account.name, priority, deadline, body.cache, call.timeline)
         source = None if body.source is None or body.source.lower() == "auto" else body.source
         return TranslateReply(
             await translator.translate(texts, source, body.target, terms), sum(map(len, texts))

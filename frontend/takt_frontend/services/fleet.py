@@ -7,6 +7,7 @@ from takt.model_config import ModelConfig
 from takt_frontend.services import health
 from takt_frontend.services.instance import Instance
 from takt_frontend.services.lane import Lane
+from takt_frontend.services.metrics import LaneMetrics, Metrics
 from takt_frontend.services.runs import Link, ModelVersion
 
 TICK_S = 0.05
@@ -15,10 +16,13 @@ FORGET_S = 60.0
 
 
 class Fleet:
-    def __init__(self, *, queue_limit: int, clock: Callable[[], float], random: Random) -> None:
+    def __init__(
+        self, metrics: Metrics, *, queue_limit: int, clock: Callable[[], float], random: Random
+    ) -> None:
         self.lanes: dict[ModelVersion, Lane] = {}
+        self.metrics = metrics
         self._queue_limit = queue_limit
-        self._clock = clock
+        self.clock = clock
         self._random = random
         self._ticked = clock()
         self._emptied: dict[ModelVersion, float] = {}
@@ -32,10 +36,15 @@ class Fleet:
         for key, config in models.items():
             if key not in self.lanes:
                 self.lanes[key] = Lane(
-                    key, config, limit=self._queue_limit, clock=self._clock, random=self._random
+                    key,
+                    config,
+                    LaneMetrics(self.metrics, key),
+                    limit=self._queue_limit,
+                    clock=self.clock,
+                    random=self._random,
                 )
             lane = self.lanes[key]
-            instance = lane.instances.setdefault(address, Instance(address, link, config, self._clock()))
+            instance = lane.instances.setdefault(address, Instance(address, link, config, self.clock()))
             instance.link, instance.listed = link, True
             lane.config = instance.config = config
         for key, lane in self.lanes.items():
@@ -43,14 +52,14 @@ class Fleet:
                 gone.listed = gone.up = False
 
     def tick(self) -> None:
-        now = self._clock()
+        now = self.clock()
         late_s, self._ticked = now - self._ticked - TICK_S, now
         for lane in list(self.lanes.values()):
             for instance in list(lane.instances.values()):
                 if late_s > TICK_S:
                     # This process was held up, so the silence may be its own deafness.
                     instance.heard = min(now, instance.heard + late_s)
-                health.watch(lane, instance, self._clock)
+                health.watch(lane, instance, self.clock)
                 if not instance.listed and not instance.in_flight:
                     del lane.instances[instance.address]
             lane.pump()

@@ -11,7 +11,9 @@ from takt.model_config import ModelConfig
 from takt_frontend.services import admission
 from takt_frontend.services.backlog import Backlog
 from takt_frontend.services.instance import Instance
+from takt_frontend.services.metrics import LaneMetrics
 from takt_frontend.services.runs import Failure, ModelVersion, Reply, Row, Run
+from takt_frontend.services.timeline import Stages
 
 RETRY_SHARE = 0.2
 RETRY_RESERVE = (100.0, 1000.0)
@@ -24,6 +26,7 @@ class Lane:
         self,
         key: ModelVersion,
         config: ModelConfig,
+        metrics: LaneMetrics,
         *,
         limit: int,
         clock: Callable[[], float],
@@ -33,6 +36,7 @@ class Lane:
         self.config = config
         self.instances: dict[str, Instance] = {}
         self.backlog = Backlog()
+        self._metrics = metrics
         self._limit = limit
         self._clock = clock
         self._random = random
@@ -152,17 +156,22 @@ class Lane:
             instance.eject()
             self._failed(run, reply)
         else:
-            instance.observe(reply, run.tokens, run.sent, self._clock())
+            now = self._clock()
+            waiting_s, running_s = reply.stats.waiting_us / 1e6, reply.stats.running_us / 1e6
+            transit_s = max(0.0, now - run.sent - waiting_s - running_s)
+            run.stages = Stages(run.sent - run.admitted, transit_s, waiting_s, running_s)
+            self._metrics.replied(reply, run.stages)
+            instance.observe(reply, run.tokens, run.sent, now)
             # A row that expired has time left if a more patient request has come to share it.
             if reply.finish in (Finish.FULL, Finish.EXPIRED, Finish.CANCELLED):
-                self._again(run)
+                self._again(run, reply.finish)
             else:
                 self._finish(run, reply)
         self.pump()
 
     def _failed(self, run: Run, failure: Failure) -> None:
         if run.over or failure is Failure.TURNED_AWAY:
-            self._again(run)
+            self._again(run, "turned_away")
         elif _suspect(run):
             detail = f"this sentence crashed {self.key.model} three times, the last time alone"
             self._finish(run, InvalidRequest(detail, code="sentence_crashes_model"))
@@ -172,11 +181,15 @@ class Lane:
         else:
             self._retries -= 1
             run.crashes += 1
-            self._again(run)
+            self._again(run, "crash")
 
-    def _again(self, run: Run) -> None:
+    def _again(self, run: Run, cause: str) -> None:
         if run.over:
             return
+        if run.deadline <= self._clock():
+            self._finish(run, DeadlineExceeded("the timeout passed before the translation was ready"))
+            return
+        self._metrics.retried(cause)
         if _suspect(run):
             self._suspects.append(run)
         else:

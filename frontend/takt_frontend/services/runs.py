@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 
 from takt.contract import Finish, Options, Priority, Stats
 from takt.errors import TaktError
+from takt_frontend.services.timeline import Stages
 
 
 class ModelVersion(NamedTuple):
@@ -70,3 +71,4 @@ class Run:
     row_id: int = 0
     """Of the latest attempt."""
     sent: float = 0.0
+    stages: Stages | None = None

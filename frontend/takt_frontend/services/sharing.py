@@ -10,7 +10,9 @@ from cachetools import LRUCache
 from takt.contract import Finish, Priority
 from takt.errors import TaktError, TooLarge
 from takt_frontend.services.lane import Lane
+from takt_frontend.services.metrics import Metrics
 from takt_frontend.services.runs import ModelVersion, Reply, Run, estimate_tokens
+from takt_frontend.services.timeline import Timeline
 
 ENTRY_BYTES = 500
 """What Python spends on a cache entry beside its texts."""
@@ -35,6 +37,7 @@ class Terms(NamedTuple):
     priority: Priority
     deadline: float
     cache: bool
+    timeline: Timeline
 
 
 class _Key(NamedTuple):
@@ -95,10 +98,12 @@ class _Collected:
 
 
 class Sharing:
-    def __init__(self, cache_bytes: int) -> None:
+    def __init__(self, cache_bytes: int, metrics: Metrics) -> None:
         self._cache: LRUCache[_Key, _Cached] = LRUCache(cache_bytes, getsizeof=lambda cached: cached.size)
         # By priority too, or an interactive request would wait in the line of a bulk one.
         self._in_flight: dict[tuple[_Key, Priority], _Shared] = {}
+        self._lookups = [metrics.cache.labels(result) for result in ("hit", "shared", "miss")]
+        metrics.cache_bytes.set_function(lambda: self._cache.currsize)
 
     async def answer(self, sentences: Sequence[Sentence], terms: Terms) -> list[Answer]:
         """All answers in order, or the first error. Cancelling it frees whatever nobody else waits for."""
@@ -123,12 +128,18 @@ class Sharing:
                 listener: Listener = partial(collected.take, index)
                 shared.listeners.add(listener)
                 joined.append((shared, listener))
+            self._count(sentences, terms, waiting=len(joined), started=sum(map(len, new.values())))
             for lane, runs in new.items():
                 lane.check(runs)
             for lane, runs in new.items():
                 lane.submit(runs)
             if error := await collected.complete:
                 raise error
+            if new:
+                last = max(
+                    (run for runs in new.values() for run in runs), key=lambda run: sum(run.stages or ())
+                )
+                terms.timeline.admitted, terms.timeline.stages = last.admitted, last.stages
             return [collected.answers[index] for index in range(len(sentences))]
         finally:
             for shared, listener in joined:
@@ -136,6 +147,16 @@ class Sharing:
                 if not shared.listeners and not shared.run.over:
                     self._forget(shared)
                     shared.lane.cancel(shared.run)
+
+    def _count(self, sentences: Sequence[Sentence], terms: Terms, *, waiting: int, started: int) -> None:
+        timeline = terms.timeline
+        timeline.model, timeline.sentences = sentences[0].lane.key.model, len(sentences)
+        timeline.cached = len(sentences) - waiting
+        if terms.cache:
+            for series, count in zip(
+                self._lookups, (timeline.cached, waiting - started, started), strict=True
+            ):
+                series.inc(count)
 
     def _done(self, shared: _Shared, reply: Reply | TaktError) -> None:
         self._forget(shared)

@@ -1,0 +1,87 @@
+"""JSON lines on standard error. A thread writes them, so a slow reader never holds up a request."""
+
+import contextlib
+import logging
+import sys
+import threading
+from collections import deque
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+import msgspec
+
+from takt_frontend.services.timeline import Finished
+
+MAX_LINES = 10_000
+FLUSH_S = 0.1
+
+
+class JsonLog(logging.Handler):
+    def __init__(self, level: str) -> None:
+        super().__init__(level.upper())
+        self._lines: deque[dict[str, object]] = deque()
+        self._dropped = 0
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._add(record.levelname.lower(), {"message": self.format(record)})
+
+    def request(self, finished: Finished) -> None:
+        """This goes round `logging`, whose records would cost a tenth of a request's CPU."""
+        if self.level > logging.INFO:
+            return
+        timeline = finished.timeline
+        line: dict[str, object] = {
+            "request_id": finished.id,
+            "method": finished.method,
+            "route": finished.route,
+            "status": finished.status,
+            "code": finished.code,
+            "account": timeline.account,
+            "ms": round(finished.seconds * 1000, 1),
+        }
+        if timeline.sentences:
+            line.update(model=timeline.model, sentences=timeline.sentences, cached=timeline.cached)
+        if timeline.stages:
+            line["stage_ms"] = {name: round(s * 1000, 1) for name, s in timeline.stages._asdict().items()}
+        self._add("info", line)
+
+    def write_until(self, stopped: threading.Event) -> None:
+        # Its own file object: exiting while a thread is stuck inside `sys.stderr` would abort Python.
+        with contextlib.suppress(OSError), open(sys.stderr.fileno(), "wb", closefd=False) as stream:
+            while True:
+                last = stopped.wait(FLUSH_S)
+                lines = [self._lines.popleft() for _ in range(len(self._lines))]
+                if dropped := self._dropped:
+                    self._dropped -= dropped
+                    lines.append(
+                        _line("warning", {"message": f"{dropped} lines were dropped: nobody read the log"})
+                    )
+                stream.write(msgspec.json.Encoder().encode_lines(lines))
+                stream.flush()
+                if last:
+                    return
+
+    def _add(self, level: str, fields: dict[str, object]) -> None:
+        if len(self._lines) < MAX_LINES:
+            self._lines.append(_line(level, fields))
+        else:
+            self._dropped += 1
+
+
+@contextlib.contextmanager
+def json_log(level: str) -> Iterator[JsonLog]:
+    log, stopped = JsonLog(level), threading.Event()
+    writer = threading.Thread(target=log.write_until, args=[stopped], name="log", daemon=True)
+    writer.start()
+    logging.getLogger("takt_frontend").setLevel(log.level)
+    logging.root.addHandler(log)
+    try:
+        yield log
+    finally:
+        logging.root.removeHandler(log)
+        stopped.set()
+        writer.join(1)
+
+
+def _line(level: str, fields: dict[str, object]) -> dict[str, object]:
+    return {"time": datetime.now(UTC), "level": level, **fields}
