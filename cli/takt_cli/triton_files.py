@@ -1,22 +1,19 @@
-"""Finds Triton in NVIDIA's wheel, and lays out the folder that one run of it works in."""
+"""Lays out the folder that one run of Triton works in."""
 
 import contextlib
 import fcntl
-import importlib.util
 import os
 import secrets
 import shutil
 import sys
-import sysconfig
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from takt.errors import TaktError
-from takt_cli.extras import missing_extra
+from takt_cli import triton_install
 
 SHM = Path("/dev/shm")
-_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 
 
 @dataclass(frozen=True)
@@ -43,7 +40,7 @@ class Run:
         path = [str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)]
         libraries = [
             str(self.folder / "lib"),
-            str(self.folder / "wheel_libs"),
+            str(self.folder / "triton_libs"),
             os.environ.get("LD_LIBRARY_PATH"),
         ]
         return {**os.environ, "PATH": ":".join(path), "LD_LIBRARY_PATH": ":".join(filter(None, libraries))}
@@ -60,7 +57,7 @@ class Run:
 @contextlib.contextmanager
 def new_run(home: Path) -> Iterator[Run]:
     """A run's folder is locked while its process lives, so one that can be locked was left by a dead run."""
-    links = _links()
+    links = triton_install.links()
     run = Run(home / "run" / secrets.token_hex(6))
     with contextlib.ExitStack() as stack:
         try:
@@ -95,32 +92,3 @@ def _locked(folder: Path, how: int) -> Iterator[None]:
         yield
     finally:
         os.close(descriptor)
-
-
-def _links() -> dict[str, Path]:
-    spec = importlib.util.find_spec("pytriton")
-    if spec is None or spec.origin is None:
-        raise missing_extra("nvidia-pytriton", "triton")
-    package = Path(spec.origin).parent
-    triton = package / "tritonserver"
-    stub = triton / "python_backend_stubs" / _PYTHON / "triton_python_backend_stub"
-    library = libpython()
-    return {
-        "tritonserver": triton / "bin" / "tritonserver",
-        # The backend wants the stub beside it, and site-packages may be read-only.
-        **{f"backends/python/{file.name}": file for file in (*triton.glob("backends/python/*.*"), stub)},
-        # A linked backend no longer finds these by its own relative path.
-        "wheel_libs": package.parent / "nvidia_pytriton.libs",
-        f"lib/{library.name}": library,
-    }
-
-
-def libpython() -> Path:
-    name = f"libpython{_PYTHON}.so.1.0"
-    for folder in (Path(sysconfig.get_config_var("LIBDIR") or ""), Path(sys.base_prefix, "lib")):
-        if (folder / name).exists():
-            return (folder / name).absolute()
-    raise TaktError(
-        f"Triton needs {name}, which this Python lacks: install it (Debian, Ubuntu: apt install"
-        f" libpython{_PYTHON}), or use a Python built with --enable-shared"
-    )

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from takt.errors import TaktError
-from takt_cli import cores, triton_files, triton_log
+from takt_cli import cores, triton_install, triton_log
 
 
 @pytest.mark.parametrize(
@@ -32,7 +32,7 @@ def test_a_python_without_its_shared_library(tmp_path, monkeypatch):
     monkeypatch.setattr("sysconfig.get_config_var", lambda _: str(tmp_path))
     monkeypatch.setattr("sys.base_prefix", str(tmp_path))
     with pytest.raises(TaktError, match=r"Triton needs libpython3\.\d+\.so"):
-        triton_files.libpython()
+        triton_install.libpython()
 
 
 def test_the_log_is_bounded(tmp_path, monkeypatch):
