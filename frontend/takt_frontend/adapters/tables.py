@@ -10,6 +10,9 @@ accounts = Table(
     Column("name", String(64), primary_key=True),
     Column("admin", Boolean, nullable=False),
     Column("created_at", DateTime(timezone=True), nullable=False),
+    Column("requests_per_minute", BigInteger),
+    Column("characters_per_minute", BigInteger),
+    Column("characters_per_month", BigInteger),
 )
 
 keys = Table(
@@ -28,4 +31,30 @@ revision = Table(
     metadata,
     Column("id", Integer, primary_key=True),
     Column("number", BigInteger, nullable=False),
+)
+
+usage = Table(
+    "usage",
+    metadata,
+    Column("account", String(64), primary_key=True),
+    Column("month", String(7), primary_key=True),
+    Column("requests", BigInteger, nullable=False),
+    Column("characters", BigInteger, nullable=False),
+    Column("revision", BigInteger, nullable=False, index=True),
+)
+
+# One row, counted up by every batch of usage, so that replicas read only the rows that have changed.
+usage_revision = Table(
+    "usage_revision",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("number", BigInteger, nullable=False),
+)
+
+# The last batch that each process has stored, so that one that is sent twice counts once.
+usage_writers = Table(
+    "usage_writers",
+    metadata,
+    Column("id", String(32), primary_key=True),
+    Column("batch", BigInteger, nullable=False),
 )
