@@ -18,9 +18,13 @@ _POLL_S = 0.05
 class Child:
     def __init__(self, process: "subprocess.Popen[bytes]") -> None:
         self._process = process
+        self.pid = process.pid
+
+    def status(self) -> int | None:
+        return self._process.poll()
 
     async def wait(self) -> int:
-        while (status := self._process.poll()) is None:  # noqa: ASYNC110 (uvloop cannot join a group)
+        while (status := self.status()) is None:  # noqa: ASYNC110 (uvloop cannot join a group)
             await asyncio.sleep(_POLL_S)
         return status
 

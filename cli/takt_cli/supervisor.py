@@ -1,54 +1,123 @@
-"""A local worker: its port, its repository and the Triton that serves it."""
+"""A local worker: its port, its repository, and a Triton that is brought back whenever it breaks."""
 
+import asyncio
 import contextlib
 import os
 import sys
+import time
 from collections.abc import AsyncIterator
 from typing import NoReturn
 
 import click
 import msgspec
 
-from takt import catalog
+from takt import catalog, control
 from takt.errors import TaktError
 from takt.settings import Settings
-from takt_cli import child, ports, triton, triton_files
+from takt_cli import child, control_socket, ports, triton, triton_files
+from takt_cli.triton_view import View
+from takt_cli.versions import Versions
+
+PAUSES_S = (0, 0.5, 1, 2, 4, 8, 15, 30)
+"""Before each start in a run of crashes."""
+STEADY_S = 30
+"""A Triton that has served for this long ends the run."""
 
 
 class Supervisor:
-    def __init__(self, server: triton.Triton, settings: Settings) -> None:
-        self._triton = server
+    def __init__(self, settings: Settings, run: triton_files.Run, view: View, versions: Versions) -> None:
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.grpc_host, settings.grpc_host)
         self.address = ports.join(host, settings.grpc_port)
         """Where a caller on this machine reaches the worker."""
+        self._settings = settings
+        self._run = run
+        self._view = view
+        self._versions = versions
+        self._ready: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._task = asyncio.ensure_future(self._keep_up())
 
     async def wait_ready(self) -> None:
-        await self._triton.wait_ready()
+        """Raises if the first start fails. Later ones are tried for ever."""
+        await asyncio.wait([self._ready, self._task], return_when=asyncio.FIRST_COMPLETED)
+        if self._task.done():
+            self._task.result()
 
     async def watch(self) -> NoReturn:
-        """Looks after Triton for as long as it can serve."""
-        raise TaktError(await self._triton.wait_ended())
+        # Shielded, so that Triton outlasts the draining of a front tier in this process.
+        await asyncio.shield(self._task)
+
+    async def stop(self) -> None:
+        self._task.cancel()
+        with contextlib.suppress(asyncio.CancelledError, TaktError):
+            await self._task
+
+    async def _keep_up(self) -> NoReturn:
+        crashes = 0
+        while True:
+            began = time.monotonic()
+            try:
+                await self._serve()
+            except TaktError as error:
+                if not self._ready.done():
+                    self._step_back(error)
+                    continue
+                crashes = 0 if time.monotonic() - began > STEADY_S else crashes
+                pause_s = PAUSES_S[min(crashes, len(PAUSES_S) - 1)]
+                crashes += 1
+                click.echo(f"{error.detail}; starting Triton again in {pause_s} s", err=True)
+                await asyncio.sleep(pause_s)
+
+    def _step_back(self, error: TaktError) -> None:
+        older = self._versions.step_back(error.model) if isinstance(error, triton.LoadFailed) else None
+        if older is None:
+            raise error
+        click.echo(f"{error.detail}; trying version {older}", err=True)
+
+    async def _serve(self) -> NoReturn:
+        starting = self._versions.restart()
+        for model, version in starting.items():
+            self._view.show(model, {version})
+        async with (
+            # Closed last: that cancels its calls, which a Triton that is draining may not survive.
+            contextlib.AsyncExitStack() as channel,
+            triton.running(self._settings, self._run, [*starting, control.MODEL]) as server,
+        ):
+            # Only now, so that gRPC loads while Triton loads its models.
+            from takt_cli import triton_calls, triton_care
+
+            await server.wait_ready()
+            calls = triton_calls.Calls(self.address, server.control_headers)
+            channel.push_async_callback(calls.close)
+            if not self._ready.done():
+                self._ready.set_result(None)
+            await triton_care.tend(server, calls, self._view, self._versions)
 
 
 @contextlib.asynccontextmanager
 async def running(settings: Settings) -> AsyncIterator[Supervisor]:
-    """Fills an empty repository, and starts Triton without waiting for its models."""
+    """Fills an empty repository, and starts Triton without waiting for its models. Leaving drains it."""
     with (
         ports.reserve(settings.grpc_host, settings.grpc_port, "--grpc-port") as port,
         triton_files.new_run(settings.home) as run,
     ):
         settings = msgspec.structs.replace(settings, grpc_port=port)
+        repository, state = settings.repository_path, settings.home
         if settings.clock:
             from takt_worker import clock
 
-            run.models.mkdir()
-            clock.write_entry(run.models, settings.clock)
-        else:
-            run.models.symlink_to(settings.repository_path)
-            if not catalog.exported_models(run.models):
-                await _export(settings, catalog.STARTER_CHECKPOINT)
-        async with triton.running(settings, run, catalog.exported_models(run.models)) as server:
-            yield Supervisor(server, settings)
+            repository, state = run.folder / "repository", run.folder
+            clock.write_entry(repository, settings.clock)
+        elif not catalog.exported_models(repository):
+            await _export(settings, catalog.STARTER_CHECKPOINT)
+        versions = Versions(repository, state / "versions.json", time.monotonic)
+        async with control_socket.listening(run.folder, versions.ask):
+            supervisor = Supervisor(settings, run, View(run.models, repository), versions)
+            try:
+                # Lets it start Triton before the caller goes on to slow imports.
+                await asyncio.sleep(0)
+                yield supervisor
+            finally:
+                await supervisor.stop()
 
 
 async def _export(settings: Settings, checkpoint: str) -> None:

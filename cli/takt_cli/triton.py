@@ -15,6 +15,12 @@ DRAIN_S = 10
 _SHM_BYTES = 4 * 2**20
 
 
+class LoadFailed(TaktError):
+    def __init__(self, model: str, detail: str) -> None:
+        super().__init__(detail)
+        self.model = model
+
+
 class Triton:
     def __init__(
         self, process: child.Child, progress: triton_log.Progress, settings: Settings, log: Path, secret: str
@@ -25,25 +31,30 @@ class Triton:
         self._log = log
         self.control_headers = {"triton-grpc-protocol-takt-control": secret}
         """What a call must carry to load or unload a model."""
+        self.pid = process.pid
+        self.given_up = False
 
     async def wait_ready(self) -> None:
         """Returns once every model is loaded and the port is open."""
-        ended = asyncio.ensure_future(self.wait_ended())
-        try:
-            while not self._progress.listening:
-                if self._progress.failure:
-                    raise TaktError(f"{self._progress.failure} (log: {self._log})")
-                if self._progress.port_taken:
-                    raise ports.taken(self._settings.grpc_host, self._settings.grpc_port, "--grpc-port")
-                if ended.done():
-                    raise TaktError(f"{ended.result()}; its last words: {self._progress.last_line}")
-                await asyncio.sleep(0.02)
-        finally:
-            ended.cancel()
+        while not self._progress.listening:
+            if self._progress.failure:
+                raise LoadFailed(self._progress.failed_model, f"{self._progress.failure} (log: {self._log})")
+            if self._progress.port_taken:
+                raise ports.taken(self._settings.grpc_host, self._settings.grpc_port, "--grpc-port")
+            ended = self.ended()
+            # Time for its last words to be read, too.
+            await asyncio.sleep(0.05 if ended else 0.02)
+            if ended and not (self._progress.failure or self._progress.port_taken):
+                raise TaktError(f"{ended}; its last words: {self._progress.last_line}")
 
-    async def wait_ended(self) -> str:
-        """Returns, once Triton has ended, a line that says how."""
-        return f"Triton {child.describe_exit(await self._process.wait())} (log: {self._log})"
+    def ended(self) -> str | None:
+        """If Triton has ended, a line that says how."""
+        status = self._process.status()
+        return None if status is None else f"Triton {child.describe_exit(status)} (log: {self._log})"
+
+    def give_up(self) -> None:
+        """It will be killed without draining, which would wait for calls that nobody can answer."""
+        self.given_up = True
 
 
 @contextlib.asynccontextmanager
@@ -68,12 +79,16 @@ async def running(settings: Settings, run: Run, models: Sequence[str]) -> AsyncI
             )
         except OSError as error:
             raise TaktError(f"cannot run {run.server.resolve()}: {error.strerror}") from error
+        server = Triton(process, progress, settings, log, secret)
         try:
-            yield Triton(process, progress, settings, log, secret)
+            yield server
         finally:
             # One that is still loading has no work to finish, and would not heed the signal until loaded.
-            if progress.listening:
+            if progress.listening and not server.given_up:
                 await process.stop(DRAIN_S + 2)
+            else:
+                # In a thread, as it waits for the processes to go, and a front tier may share this loop.
+                await asyncio.to_thread(stack.pop_all().close)
 
 
 def _command(settings: Settings, run: Run, models: Sequence[str], secret: str) -> list[str]:

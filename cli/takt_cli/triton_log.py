@@ -26,6 +26,7 @@ class Progress:
         self.listening = False
         self.port_taken = False
         self.failure: str | None = None
+        self.failed_model = ""
         self.last_line = ""
 
     def read(self, line: str) -> None:
@@ -35,6 +36,7 @@ class Progress:
         for pattern in _FAILURES:
             if not self.failure and (found := pattern.search(line)):
                 why = found["why"].removesuffix('"').partition("\\n")[0].removeprefix("TaktError: ")
+                self.failed_model = found["model"]
                 self.failure = f"model {found['model']} failed to load: {why}"
 
 

@@ -73,8 +73,7 @@ def test_serves_the_exported_models(worker):
 
 
 def test_the_model_is_told_its_threads(worker):
-    (stub,) = worker.descendants("triton_python")
-    assert stub.environ()["TAKT_THREADS"] == "3"
+    assert {stub.environ()["TAKT_THREADS"] for stub in worker.descendants("triton_python")} == {"3"}
 
 
 def test_triton_opens_one_port_on_loopback(worker):
@@ -172,16 +171,6 @@ def test_the_next_start_sweeps_what_a_dead_run_left(tmp_path):
     assert files and all(file.exists() for file in files)
     with processes.worker("--clock", 4, home=tmp_path):
         assert_gone(children, [dead, *files])
-
-
-def test_a_dead_triton_ends_takt_with_one_line(tmp_path):
-    with processes.worker("--clock", 4, home=tmp_path) as server:
-        children, files = server.descendants(), shared_memory(tmp_path)
-        server.descendants("tritonserver")[0].kill()
-        assert server.process.wait(timeout=30) == 1
-        (line,) = server.log.read_text().splitlines()[1:]
-    assert "Triton was killed by SIGKILL" in line
-    assert_gone(children, files)
 
 
 @pytest.mark.parametrize(

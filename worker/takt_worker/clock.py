@@ -57,8 +57,8 @@ def config(slots: int) -> ModelConfig:
     )
 
 
-def write_entry(repository: Path, slots: int) -> None:
-    version = repository / NAME / "1"
+def write_entry(repository: Path, slots: int, number: int = 1) -> None:
+    version = repository / NAME / str(number)
     (version / WEIGHTS).mkdir(parents=True, exist_ok=True)
     (version / "model.py").write_text(MODEL_PY)
     (version.parent / "config.pbtxt").write_text(config(slots).render())

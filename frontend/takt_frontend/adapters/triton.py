@@ -34,6 +34,7 @@ _STATS = struct.Struct(f"<{len(Stats._fields)}q")
 _NOT_RUN = (
     "failed to connect",
     "Server not ready",
+    "stopped accepting new",
     "is not found",
     "not at ready state",
     "no available versions",

@@ -1,0 +1,65 @@
+"""The supervisor's calls to its own Triton."""
+
+import re
+
+import numpy as np
+import tritonclient.grpc.aio as triton
+from tritonclient.utils import InferenceServerException
+
+from takt import contract
+from takt.errors import DeadlineExceeded, TaktError
+
+LOAD_S = 120
+LIVE_S = 2
+
+_PROBE = {
+    contract.TEXT: b"1",
+    contract.SOURCE_LANG: b"",
+    contract.TARGET_LANG: b"",
+    contract.ROW_ID: 0,
+    # The thread that runs the rounds answers `expired` before its next round, so the row takes no slot.
+    contract.TIMEOUT_MS: 0,
+    contract.PRIORITY: contract.Priority.URGENT,
+    contract.OPTIONS: b'{"raw": true}',
+}
+
+
+class Calls:
+    def __init__(self, address: str, control_headers: dict[str, str]) -> None:
+        channel = [("grpc.enable_http_proxy", 0), ("grpc.use_local_subchannel_pool", 1)]
+        self._client = triton.InferenceServerClient(address, channel_args=channel)
+        self._headers = control_headers
+        self._probe = [
+            triton.InferInput(name, [1, 1], datatype).set_data_from_numpy(
+                np.array([[_PROBE[name]]], object if datatype == "BYTES" else datatype.lower())
+            )
+            for name, datatype, *_ in contract.INPUTS
+            if name in _PROBE
+        ]
+
+    async def load(self, model: str) -> None:
+        """Brings a model in line with the view. If a new version fails, the loaded ones stay as they were."""
+        try:
+            await self._client.load_model(model, headers=self._headers, client_timeout=LOAD_S)
+        except InferenceServerException as error:
+            if "DEADLINE_EXCEEDED" in error.status():
+                raise DeadlineExceeded(f"it did not load within {LOAD_S} s") from error
+            why = re.sub(r".* state: ([A-Z][a-z ]+: )?(TaktError: )?", "", error.message().partition("\n")[0])
+            raise TaktError(f"it failed to load: {why[:500]}") from error
+
+    async def probe(self, model: str, version: int) -> bool:
+        """Whether the model has answered. It has no gRPC deadline, which can crash Triton 2.51."""
+        try:
+            await self._client.infer(model, self._probe, model_version=str(version))
+        except InferenceServerException:
+            return False
+        return True
+
+    async def is_live(self) -> bool:
+        try:
+            return bool(await self._client.is_server_live(client_timeout=LIVE_S))
+        except InferenceServerException:
+            return False
+
+    async def close(self) -> None:
+        await self._client.close()

@@ -1,0 +1,107 @@
+"""Finds the model processes ("stubs") that have died or frozen. Triton calls them ready for ever."""
+
+import asyncio
+import contextlib
+from collections.abc import Awaitable, Callable, Iterable
+from pathlib import PurePath
+
+import psutil
+
+from takt import control
+from takt_cli.triton_files import SHM
+
+LOOK_S = 0.25
+PROBE_S = 2.0
+STILL_S = 4.0
+"""How long a process may give no answer and also use no CPU."""
+SILENT_S = 60.0
+"""How long one that does use CPU may give no answer."""
+WORKING_CPU_S = 0.05
+"""Less than this is the stub's own heartbeat."""
+
+Key = tuple[str, int]
+Probe = Callable[[str, int], Awaitable[bool]]
+
+RELAY = (control.MODEL, 1)
+
+
+class Pulse:
+    """Counts looks instead of reading a clock, so that a pause of the whole machine condemns nobody."""
+
+    def __init__(self) -> None:
+        self.silent_s = 0.0
+        self._still_s = 0.0
+        self._cpu_s = 0.0
+
+    def answered(self) -> None:
+        self.silent_s = self._still_s = 0.0
+
+    def is_frozen(self, cpu_s: float) -> bool:
+        self.silent_s += LOOK_S
+        self._still_s += LOOK_S
+        if self.silent_s <= PROBE_S or cpu_s - self._cpu_s > WORKING_CPU_S:
+            self._still_s, self._cpu_s = 0.0, cpu_s
+        return self._still_s > STILL_S or self.silent_s > SILENT_S
+
+
+class _Stub:
+    def __init__(self, process: psutil.Process, region: str) -> None:
+        self.process = process
+        self.region = region
+        self.pulse = Pulse()
+        self.probe: asyncio.Future[bool] | None = None
+
+
+class Stubs:
+    def __init__(self, triton_pid: int, probe: Probe) -> None:
+        self._triton_pid = triton_pid
+        self._probe = probe
+        self._stubs: dict[Key, _Stub] = {}
+
+    def look(self, running: Iterable[Key]) -> dict[Key, str]:
+        """Called every `LOOK_S`. Returns what has become of those that no longer work."""
+        keys = {*running, RELAY}
+        known = self._stubs if keys <= self._stubs.keys() else self._find() | self._stubs
+        self._stubs = {key: known[key] for key in keys if key in known}
+        return {key: fault for key in sorted(keys) if (fault := self._fault(key))}
+
+    def end(self, key: Key) -> None:
+        if stub := self._stubs.pop(key, None):
+            with contextlib.suppress(psutil.Error):
+                stub.process.kill()
+            # Triton would remove it only once the calls that the process held were answered, which is never.
+            (SHM / PurePath(stub.region).name).unlink(missing_ok=True)
+
+    def _fault(self, key: Key) -> str | None:
+        stub = self._stubs.get(key)
+        try:
+            if stub is None:
+                return "died"
+            with stub.process.oneshot():
+                if stub.process.status() in (psutil.STATUS_ZOMBIE, psutil.STATUS_DEAD):
+                    return "died"
+                cpu_s = sum(stub.process.cpu_times()[:2])
+        except psutil.Error:
+            return "died"
+        if key == RELAY:
+            return None
+        if stub.probe and stub.probe.done():
+            if stub.probe.result():
+                stub.pulse.answered()
+            stub.probe = None
+        if stub.probe is None and stub.pulse.silent_s >= PROBE_S:
+            stub.probe = asyncio.ensure_future(self._probe(*key))
+        return "froze" if stub.pulse.is_frozen(cpu_s) else None
+
+    def _find(self) -> dict[Key, _Stub]:
+        found = {}
+        with contextlib.suppress(psutil.Error):
+            # The newest last: a version that was unloaded a moment ago may still have its old process.
+            for process in sorted(
+                psutil.Process(self._triton_pid).children(), key=psutil.Process.create_time
+            ):
+                with contextlib.suppress(psutil.Error, ValueError):
+                    _, script, region, *_ = process.cmdline()
+                    *_, model, version, _ = PurePath(script).parts
+                    found[model, int(version)] = _Stub(process, region)
+        return found

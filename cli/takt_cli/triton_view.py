@@ -1,0 +1,53 @@
+"""The repository as Triton sees it: links to the versions that it should serve, and no others."""
+
+import shutil
+from collections.abc import Set
+from pathlib import Path
+
+from takt import control
+from takt.errors import TaktError
+
+_CONFIG = "config.pbtxt"
+_CACHE = "__pycache__"
+# It has no parameter `task`, so front tiers do not take it for a model that they can serve.
+_RELAY_CONFIG = f"""backend: "python"
+input [{{ name: "{control.REQUEST}" data_type: TYPE_STRING dims: [1] }}]
+output [{{ name: "{control.REPORT}" data_type: TYPE_STRING dims: [1] }}]
+instance_group [{{ count: 1 kind: KIND_CPU }}]
+"""
+
+
+class View:
+    def __init__(self, folder: Path, repository: Path) -> None:
+        self._folder = folder
+        self._repository = repository
+        relay = folder / control.MODEL
+        (relay / "1").mkdir(parents=True)
+        (relay / "1" / "model.py").write_text("from takt_worker.relay import TritonPythonModel\n")
+        (relay / _CONFIG).write_text(_RELAY_CONFIG)
+
+    def show(self, model: str, versions: Set[int]) -> None:
+        """Takes effect at Triton's next load of the model, which leaves unchanged versions alone."""
+        entry, source = self._folder / model, self._repository / model
+        try:
+            if not entry.exists():
+                # A copy: each export rewrites the original, and a new config reloads every version.
+                config = (source / _CONFIG).read_bytes()
+                entry.mkdir()
+                (entry / _CONFIG).write_bytes(config + b"\nversion_policy { all {} }\n")
+            shown = {int(path.name) for path in entry.glob("[0-9]*")}
+            for version in shown - versions:
+                shutil.rmtree(entry / str(version))
+            for version in versions - shown:
+                _link(entry / str(version), source / str(version))
+        except OSError as error:
+            raise TaktError(f"cannot use {error.filename}: {error.strerror}") from error
+
+
+def _link(folder: Path, source: Path) -> None:
+    files = [file for file in source.iterdir() if file.name != _CACHE]
+    folder.mkdir()
+    # A file in the cache's place. Bytecode written here would look to Triton like a change to the version.
+    (folder / _CACHE).touch()
+    for file in files:
+        (folder / file.name).symlink_to(file.absolute())

@@ -1,0 +1,43 @@
+"""What a front tier may ask of a worker's supervisor, as JSON through one more model in its Triton."""
+
+from typing import Annotated, Literal
+
+import msgspec
+
+MODEL = "takt_supervisor"
+REQUEST = "REQUEST"
+REPORT = "REPORT"
+SOCKET = "supervisor.sock"
+"""In the folder that Triton runs in. A line of JSON goes each way."""
+MAX_BYTES = 2**18
+
+Version = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
+
+
+class Wanted(msgspec.Struct, frozen=True):
+    """The versions of a model that a worker should serve. Without `stable`, it only reports."""
+
+    revision: int = 0
+    """Counts up, so that a front tier that is behind cannot undo what another has asked."""
+    stable: Version | None = None
+    canary: Version | None = None
+    busy: tuple[Version, ...] = ()
+    """Versions for which the sender still has sentences, and which stay loaded for now."""
+
+
+class Request(msgspec.Struct, frozen=True):
+    models: dict[str, Wanted]
+    format: Literal[1] = 1
+
+
+class Holding(msgspec.Struct, frozen=True):
+    revision: int
+    on_disk: list[int]
+    loaded: list[int]
+    failed: dict[int, str]
+    """Versions that are not tried again before the next revision, and why."""
+
+
+class Report(msgspec.Struct, frozen=True):
+    models: dict[str, Holding] = {}
+    error: str | None = None
