@@ -11,7 +11,7 @@ FORMAT = 1
 """The version of a repository entry's format: its parameters, its manifest and its graphs."""
 
 ROUND_MS = 80
-SLOTS = 32
+SLOTS = 64
 
 MODEL_PY = '''"""Triton's entry point. The work is done in `takt_worker`."""
 

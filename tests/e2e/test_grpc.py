@@ -73,7 +73,7 @@ def test_a_failed_row_fails_a_simple_call_by_name(client, call, message):
 
 def test_with_row_ids_a_bad_row_fails_alone(client):
     rows = [
-        ("Good morning.", "", 60_000, "ended"),
+        ("The house is small.", "", 60_000, "ended"),
         (LONG, "", 60_000, "too_long"),
         (b"\xff", "", 60_000, "error"),
         ("Hello.", '{"version": 2}', 60_000, "error"),
@@ -81,7 +81,7 @@ def test_with_row_ids_a_bad_row_fails_alone(client):
         ("Hello.", "", 0, "expired"),
         (SLOW, '{"max_output_tokens": 3}', 60_000, "output_limit"),
         (" ", "", 60_000, "ended"),
-        ("Good morning.", '{"alone": true}', 60_000, "ended"),
+        ("The house is small.", '{"alone": true}', 60_000, "ended"),
     ]
     texts, options, timeouts, finishes = map(list, zip(*rows, strict=True))
     more = {"ROW_ID": range(10, 19), "OPTIONS": options, "TIMEOUT_MS": timeouts, "PRIORITY": [0, 1, 7] * 3}
@@ -89,9 +89,9 @@ def test_with_row_ids_a_bad_row_fails_alone(client):
     assert column(result, "FINISH") == finishes
     assert [bool(detail) for detail in column(result, "DETAIL")] == [finish != "ended" for finish in finishes]
     assert [column(result, "TRANSLATION")[row] for row in (0, 7, 8)] == [
-        "Guten Morgen.",
+        "Das Haus ist klein.",
         " ",
-        "Guten Morgen.",
+        "Das Haus ist klein.",
     ]
     stats = [Stats(*row) for row in result.as_numpy("STATS")]
     assert stats[0].source_tokens > 3

@@ -24,12 +24,12 @@ def translate(api, text, target="de", **options):
 
 
 def test_the_reply_of_the_readme(api):
-    response = api.post("/v1/translate", json={"text": "Good morning.", "source": "en", "target": "de"})
+    response = api.post("/v1/translate", json={"text": "The house is small.", "source": "en", "target": "de"})
     assert response.json() == {
         "translations": [
-            {"text": "Guten Morgen.", "source": "en", "target": "de", "model": "t5_small", "version": 1}
+            {"text": "Das Haus ist klein.", "source": "en", "target": "de", "model": "t5_small", "version": 1}
         ],
-        "characters": 13,
+        "characters": 19,
     }
 
 
@@ -44,9 +44,9 @@ def test_routes_by_pair_and_detects_the_source(api, target, word):
 
 
 def test_whitespace_and_text_without_words_are_kept(api):
-    texts = ["\n  Good morning.  Good morning.\r\n\r\n12\tGood morning. ", "", " -- "]
+    texts = ["\n  The house is small.  The house is small.\r\n\r\n12\tThe house is small. ", "", " -- "]
     assert [each["text"] for each in translate(api, texts, source="en")] == [
-        text.replace("Good morning", "Guten Morgen") for text in texts
+        text.replace("The house is small", "Das Haus ist klein") for text in texts
     ]
     assert translate(api, []) == []
 
@@ -135,7 +135,7 @@ def test_bad_input_is_refused_by_name(api, case):
     assert response.headers["content-type"] == "application/problem+json"
     assert (response.status_code, response.json()["code"]) == (status, code)
     assert cause in response.json()["detail"]
-    assert translate(api, "Good morning.")[0]["text"] == "Guten Morgen."
+    assert translate(api, "The house is small.")[0]["text"] == "Das Haus ist klein."
 
 
 def test_a_body_is_measured_after_unpacking(api):

@@ -51,7 +51,7 @@ class Worker:
         self.state = "up"
         self._engine = clock.ClockEngine(0.08, self._sleep)
         self._engine.start = self._noting(self._engine.start)
-        self.rounds = Rounds(self._engine, slots=self.config.slots, round_s=0.08, clock=self._clock)
+        self.rounds = Rounds([self._engine], slots=self.config.slots, round_s=0.08, clock=self._clock)
         self._ahead = None
         self._running = False
 
@@ -97,7 +97,7 @@ class Worker:
         self._running = not rounds.idle
         if self._running:
             self._ahead = self.world.now
-            rounds.run_round()
+            rounds.run_round(rounds.crews[0])
             self.world.at(self._ahead, self._round, rounds)
             self._ahead = None
 

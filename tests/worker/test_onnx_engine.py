@@ -91,3 +91,15 @@ def test_phrases_can_be_required_and_banned(starter):
         starter.prepare(
             Sentence("Hi", "en", "de", Options(require=("ein sehr altes Haus",), max_output_tokens=2))
         )
+
+
+def test_a_row_that_starts_again_on_a_twin_gives_the_same_output(starter):
+    options = Options(require=("Gebäude",))
+    [(_, expected)] = translate(starter, ["The house is wonderful."], options)
+    task, twin = starter.prepare(Sentence("The house is wonderful.", "en", "de", options)), starter.twin()
+    starter.start([task])
+    for _ in range(expected.tokens - 1):
+        starter.step()
+    starter.drop([task])
+    twin.start([task])
+    assert [ended for _ in range(expected.tokens) for ended in twin.step()] == [(task, expected)]

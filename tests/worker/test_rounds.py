@@ -1,4 +1,6 @@
 import random
+import threading
+import time
 from collections import defaultdict
 from dataclasses import dataclass
 
@@ -29,7 +31,7 @@ class Bench:
         self.results = defaultdict(list)
         self.order = []
         self.encode_s_per_token = encode_s_per_token
-        self.rounds = Rounds(self, slots=slots, round_s=0.0799, clock=lambda: self.now)
+        self.rounds = Rounds([self], slots=slots, round_s=0.0799, clock=lambda: self.now)
         self.add("warm", 1)
         self.drain()
         self.now, self.batches, self.order = 0.0, [], []
@@ -62,9 +64,12 @@ class Bench:
 
         self.rounds.submit([Row(Task(name, steps, tokens, poison), reply, id=name, **row)])
 
+    def round(self):
+        self.rounds.run_round(self.rounds.crews[0])
+
     def drain(self):
         while not self.rounds.idle:
-            self.rounds.run_round()
+            self.round()
 
     def finish(self, name):
         (result,) = self.results[name]
@@ -87,12 +92,12 @@ def test_encoding_keeps_to_its_budget_but_always_takes_one_row():
     bench = Bench(slots=32, encode_s_per_token=0.001)
     for name in range(10):
         bench.add(name, 100)
-    bench.rounds.run_round()
+    bench.round()
     assert len(bench.live) == 4
 
     bench = Bench(slots=32, encode_s_per_token=0.001)
     bench.add(1, 100, tokens=500)
-    bench.rounds.run_round()
+    bench.round()
     assert len(bench.live) == 1
 
 
@@ -119,10 +124,10 @@ def test_a_cancel_frees_the_slot_by_the_next_round_and_may_overtake_its_row():
     bench = Bench(slots=1)
     bench.add(1, 1000)
     bench.add(2, 1)
-    bench.rounds.run_round()
+    bench.round()
     bench.rounds.cancel([1, 3])
     bench.add(3, 1)
-    bench.rounds.run_round()
+    bench.round()
     assert [bench.finish(name) for name in (1, 2, 3)] == [Finish.CANCELLED, Finish.ENDED, Finish.CANCELLED]
     assert not any(3 in batch for batch in bench.batches)
 
@@ -160,13 +165,14 @@ def test_every_row_gets_one_answer_and_the_slots_hold(seed):
             tokens=chance.choice([5, 30, 400]),
             poison=name in poison,
             alone=name in alone,
+            long=chance.random() < 0.2,
             priority=chance.choice(list(Priority)),
             deadline=bench.now + chance.choice([0.05, 1, 1e9]),
         )
         if chance.random() < 0.1:
             bench.rounds.cancel([name + chance.randint(-5, 5)])
         if chance.random() < 0.4:
-            bench.rounds.run_round()
+            bench.round()
     bench.drain()
     assert not bench.live
     for name in range(300):
@@ -174,3 +180,71 @@ def test_every_row_gets_one_answer_and_the_slots_hold(seed):
         assert finish is not (Finish.ENDED if name in poison else Finish.ERROR)
         assert bench.results[name][0].text == (str(name) if finish is Finish.ENDED else "")
     assert all(len(batch) <= (1 if alone & set(batch) else slots) for batch in bench.batches)
+
+
+def test_among_short_rows_only_a_few_long_ones_run_at_a_time():
+    bench = Bench(slots=32)
+    for name in range(6):
+        bench.add(name, 400, long=True)
+    bench.add("short", 3)
+    bench.round()
+    assert bench.batches[0] == [0, 1, 2, 3, 4, "short"]
+    bench.drain()
+    assert bench.finish(5) is Finish.ENDED
+
+
+def two_crews(slots):
+    first, second = Bench(slots), Bench(slots)
+    first.rounds = second.rounds = Rounds(
+        [first, second], slots=2 * slots, round_s=0.0799, clock=lambda: first.now
+    )
+    return first, second
+
+
+def test_long_and_short_rows_go_to_different_crews():
+    first, second = two_crews(4)
+    first.add("long", 5000, long=True)
+    for name in range(3):
+        first.add(name, 5000)
+
+    def slow_step():
+        first.now += 0.1
+        return []
+
+    first.step = second.step = slow_step
+    for crew in first.rounds.crews * 3:
+        first.rounds.run_round(crew)
+    assert [task.name for task in first.live] == [0, 1, 2]
+    assert [task.name for task in second.live] == ["long"]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_crews_on_threads_answer_every_row_and_leave_a_lone_row_alone(seed):
+    chance = random.Random(seed)
+    benches = two_crews(4)
+    rounds, alone, crowded = benches[0].rounds, set(), []
+
+    def watched(step):
+        def watch():
+            names = {task.name for bench in benches for task in bench.live}
+            crowded.extend(names & alone if len(names) > 1 else ())
+            benches[0].now += 0.01
+            time.sleep(0)
+            return step()
+
+        return watch
+
+    for bench in benches:
+        bench.step = watched(bench.step)
+    threads = [threading.Thread(target=rounds.run, args=[crew]) for crew in rounds.crews]
+    for thread in threads:
+        thread.start()
+    for name in range(200):
+        alone |= {name} if chance.random() < 0.05 else set()
+        benches[0].add(name, chance.randint(1, 20), alone=name in alone, long=chance.random() < 0.2)
+    rounds.close()
+    for thread in threads:
+        thread.join()
+    assert {benches[0].finish(name) for name in range(200)} == {Finish.ENDED}
+    assert all(bench.batches for bench in benches)
+    assert not crowded

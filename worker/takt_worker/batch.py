@@ -1,5 +1,6 @@
 """The rows in flight as ONNX Runtime sees them: dense slots in buffers that never move."""
 
+import copy
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -17,9 +18,19 @@ class Batch:
     def __init__(
         self, weights: Path, manifest: Manifest, precision: Precision, slots: int, threads: int
     ) -> None:
-        network = manifest.network
         self._encoder = _session(weights / graph_file("encoder", precision), threads)
         self._decoder = _session(weights / graph_file("decoder", precision), threads)
+        self._shape = manifest, precision, slots
+        self._allocate(*self._shape)
+
+    def twin(self) -> "Batch":
+        """Other slots on the same sessions, which any number of threads may run at once."""
+        twin = copy.copy(self)
+        twin._allocate(*self._shape)
+        return twin
+
+    def _allocate(self, manifest: Manifest, precision: Precision, slots: int) -> None:
+        network = manifest.network
         self._sources = Cache(
             "source", network, slots, manifest.max_source_tokens, in_bytes=precision == "int8"
         )

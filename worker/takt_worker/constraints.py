@@ -15,9 +15,13 @@ class Constraints:
     """One row's phrases as tokens. Where a required phrase holds a banned one, the requirement wins."""
 
     def __init__(self, required: Sequence[Phrase], banned: Sequence[Phrase], ends: Sequence[int]) -> None:
-        self._missing = list(required)
+        self._required = required
         self._banned = banned
         self._ends = list(ends)
+        self.restart()
+
+    def restart(self) -> None:
+        self._missing = list(self._required)
         self._begun: Phrase = []
 
     @property

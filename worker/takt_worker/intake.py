@@ -9,11 +9,13 @@ import msgspec
 from takt.contract import Finish, Options, Priority
 from takt.languages import normalise
 from takt.model_config import ModelConfig
+from takt_worker import clock
 from takt_worker.engine import Engine, Refused, Sentence, T
 from takt_worker.rows import Result, Row
 
 BYTES_PER_TOKEN = 64
 """No real text is this sparse. A longer one is refused before the tokenizer holds up other callers."""
+LONG_TOKENS = 128
 MAX_OPTIONS_BYTES = 2**17
 
 
@@ -49,6 +51,8 @@ def make_row(
         priority=Priority(min(max(sent.priority or 0, Priority.URGENT), Priority.BULK)),
         deadline=math.inf if sent.timeout_ms is None else now + sent.timeout_ms / 1000,
         alone=sentence.options.alone,
+        # On the clock every row takes the same time.
+        long=task.source_tokens > LONG_TOKENS and config.engine != clock.NAME,
     )
 
 

@@ -1,5 +1,6 @@
 """Greedy decoding of many sentences at once, each at its own step. `docs/engine.md` says how and why."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -44,6 +45,12 @@ class OnnxEngine:
         self._slots: list[Translation | None] = [None] * slots
         self._banned = np.array(self._network.banned_tokens, np.intp)
 
+    def twin(self) -> "OnnxEngine":
+        """An engine with slots of its own on the same weights, for another thread."""
+        twin = copy.copy(self)
+        twin._batch, twin._slots = self._batch.twin(), [None] * len(self._slots)
+        return twin
+
     def prepare(self, sentence: Sentence) -> Translation:
         text, source, target, options = sentence
         if options.raw:
@@ -70,6 +77,10 @@ class OnnxEngine:
 
     def start(self, tasks: Sequence[Translation]) -> None:
         for task in tasks:
+            # A row may run again, after its batch failed.
+            task.output.clear()
+            if task.constraints:
+                task.constraints.restart()
             slot = self._slots.index(None)
             self._slots[slot] = task
             self._batch.encode(slot, task.source)

@@ -4,27 +4,29 @@ import logging
 import math
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Generic
 
-from takt.contract import Finish, Stats
+from takt.contract import Finish, Priority, Stats
+from takt_worker.crews import Crew, suits
 from takt_worker.engine import Engine, Output, T
 from takt_worker.rows import Result, Row, Waiting
 
 WAITING_PER_SLOT = 32
 REMEMBERED_CANCELS = 10_000
-ENCODE_SHARE = 0.6
-"""How much of a round encoding may take. Live rows stand still meanwhile."""
+MIXED_S = 2.0
+"""For this long after a short row has arrived, long ones make way for more."""
 
 log = logging.getLogger(__name__)
 
 
 class Rounds(Generic[T]):
-    """`submit`, `cancel` and `close` may come from any thread; one thread runs the rounds."""
+    """`submit`, `cancel` and `close` may come from any thread. One thread runs each crew's rounds."""
 
-    def __init__(self, engine: Engine[T], *, slots: int, round_s: float, clock: Callable[[], float]) -> None:
-        self._engine = engine
-        self._slots = slots
+    def __init__(
+        self, engines: Sequence[Engine[T]], *, slots: int, round_s: float, clock: Callable[[], float]
+    ) -> None:
+        self.crews = [Crew(engine, slots // len(engines)) for engine in engines]
         self._round_s = round_s
         self._clock = clock
         self._changed = threading.Condition()
@@ -32,25 +34,24 @@ class Rounds(Generic[T]):
         # A cancel can overtake its row, so ids are kept until newer ones push them out.
         self._cancelled: OrderedDict[int, None] = OrderedDict()
         self._closed = False
-        self._live: dict[T, Row[T]] = {}
-        self._encoded_tokens = 0.0
-        self._encoding_s = 0.0
-        self._batch = 0
+        self._short_arrived = -math.inf
         self._last_round_s = 0.0
         self._finished = 0
         self._busy_s = 0.0
 
     @property
     def idle(self) -> bool:
-        return not self._live and not self._waiting
+        return not self._waiting and not any(crew.live for crew in self.crews)
 
     def submit(self, rows: Iterable[Row[T]]) -> None:
         with self._changed:
             for row in rows:
                 row.arrived = self._clock()
+                if not row.long and row.priority is not Priority.URGENT:
+                    self._short_arrived = row.arrived
                 if left_out := self._waiting.add(row):
                     self._answer(left_out, Finish.FULL, detail="the worker's queue is full; send it again")
-            self._changed.notify()
+            self._changed.notify_all()
 
     def cancel(self, ids: Iterable[int]) -> None:
         with self._changed:
@@ -62,42 +63,45 @@ class Rounds(Generic[T]):
         """Makes `run` return once every row has been answered."""
         with self._changed:
             self._closed = True
-            self._changed.notify()
+            self._changed.notify_all()
 
-    def run(self) -> None:
+    def run(self, crew: Crew[T]) -> None:
         while True:
             with self._changed:
-                self._changed.wait_for(lambda: self._closed or not self.idle)
-                if self.idle:
-                    return
-            self.run_round()
+                while not self.has_work(crew):
+                    if self._closed and self.idle:
+                        return
+                    self._changed.wait()
+            self.run_round(crew)
 
-    def run_round(self) -> None:
+    def has_work(self, crew: Crew[T]) -> bool:
+        return bool(crew.live) or self._next(crew) is not None
+
+    def run_round(self, crew: Crew[T]) -> None:
         began = self._clock()
         with self._changed:
-            self._sweep(began)
-            starting = self._fill(began)
-        if not self._live:
+            self._sweep(crew, began)
+            starting = self._fill(crew, began)
+            crew.batch = len(crew.live)
+            self._changed.notify_all()
+        if not crew.live:
             return
-        self._batch = len(self._live)
-        for row in self._live.values():
+        for row in crew.live.values():
             row.rounds += 1
         try:
-            self._encode(starting)
-            self._decode(until=began + self._round_s)
+            self._encode(crew, starting)
+            self._decode(crew, until=began + self._round_s)
         except Exception as error:
-            self._isolate(error)
-        self._last_round_s = self._clock() - began
-        self._busy_s += self._last_round_s
+            self._isolate(crew, error)
+        with self._changed:
+            self._last_round_s = self._clock() - began
+            self._busy_s += self._last_round_s / len(self.crews)
+            crew.batch = crew.batch if crew.live else 0
+            self._changed.notify_all()
 
     def stats(self, row: Row[T] | None = None, output_tokens: int = 0) -> Stats:
-        worker = (
-            len(self._waiting),
-            self._batch,
-            _micro(self._last_round_s),
-            self._finished,
-            _micro(self._busy_s),
-        )
+        live = sum(crew.batch for crew in self.crews)
+        worker = len(self._waiting), live, _micro(self._last_round_s), self._finished, _micro(self._busy_s)
         if row is None:
             return Stats(0, 0, 0, 0, 0, *worker)
         now = self._clock()
@@ -105,52 +109,57 @@ class Rounds(Generic[T]):
         waited, ran = _micro(started - row.arrived), _micro(now - started)
         return Stats(row.task.source_tokens, output_tokens, waited, ran, row.rounds, *worker)
 
-    def _sweep(self, now: float) -> None:
+    def _sweep(self, crew: Crew[T], now: float) -> None:
         def unwanted(row: Row[T]) -> bool:
             return row.deadline <= now or row.id in self._cancelled
 
-        running = [row for row in self._live.values() if unwanted(row)]
-        self._release(running)
+        running = [row for row in crew.live.values() if unwanted(row)]
+        self._release(crew, running)
         for row in running + self._waiting.remove(unwanted):
             if row.id in self._cancelled:
                 self._answer(row, Finish.CANCELLED, detail="the row was cancelled")
             else:
                 self._answer(row, Finish.EXPIRED, detail="the row's timeout passed")
 
-    def _fill(self, now: float) -> list[Row[T]]:
+    def _fill(self, crew: Crew[T], now: float) -> list[Row[T]]:
         starting: list[Row[T]] = []
-        budget = self._token_budget()
-        closed = any(row.alone for row in self._live.values())
-        while not closed and len(self._live) < self._slots:
-            row = next(self._waiting.in_order(), None)
-            if row is None or (row.alone and self._live) or (starting and row.task.source_tokens > budget):
-                break
+        budget = crew.token_budget(self._round_s)
+        while (row := self._next(crew)) and (not starting or row.task.source_tokens <= budget):
             self._waiting.take(row)
             row.started = now
-            self._live[row.task] = row
+            crew.live[row.task] = row
             starting.append(row)
             budget -= row.task.source_tokens
-            closed = row.alone
         return starting
 
-    def _token_budget(self) -> float:
-        if not self._encoding_s:
-            return math.inf if self._encoded_tokens else 0
-        return ENCODE_SHARE * self._round_s * self._encoded_tokens / self._encoding_s
+    def _next(self, crew: Crew[T]) -> Row[T] | None:
+        if not self._waiting or len(crew.live) == crew.slots:
+            return None
+        live = [row for each in self.crews for row in each.live.values()]
+        if len(live) == 1 and live[0].alone:
+            return None
+        mixed = self._clock() - self._short_arrived < MIXED_S
+        suitable = suits(crew, self.crews, mixed=mixed, long_waiting=self._waiting.long_rows)
+        for row in self._waiting.in_order():
+            if row.alone:
+                return None if live else row
+            if suitable(row):
+                return row
+        return None
 
-    def _encode(self, rows: list[Row[T]]) -> None:
-        if not rows:
-            return
-        began = self._clock()
-        self._engine.start([row.task for row in rows])
-        self._encoding_s = 0.8 * self._encoding_s + self._clock() - began
-        self._encoded_tokens = 0.8 * self._encoded_tokens + sum(row.task.source_tokens for row in rows)
+    def _encode(self, crew: Crew[T], rows: list[Row[T]]) -> None:
+        if rows:
+            began = self._clock()
+            crew.engine.start([row.task for row in rows])
+            crew.encoded(sum(row.task.source_tokens for row in rows), self._clock() - began)
 
-    def _decode(self, until: float) -> None:
-        while self._live:
-            for task, output in self._engine.step():
-                self._finished += 1
-                self._deliver(self._live.pop(task), output)
+    def _decode(self, crew: Crew[T], until: float) -> None:
+        while crew.live:
+            if ended := crew.engine.step():
+                with self._changed:
+                    self._finished += len(ended)
+                    for task, output in ended:
+                        self._deliver(crew.live.pop(task), output)
             if self._clock() >= until:
                 return
 
@@ -159,27 +168,26 @@ class Rounds(Generic[T]):
         detail = f"the output reached its limit of {output.tokens} tokens" if cut else ""
         row.reply(Result(output.finish, output.text, detail, self.stats(row, output.tokens)))
 
-    def _isolate(self, error: Exception) -> None:
+    def _isolate(self, crew: Crew[T], error: Exception) -> None:
         """The engine cannot say which row broke it, so each runs again alone and only the bad one fails."""
         # The message is left out: it might quote a user's text.
-        log.error("the engine raised %s with %d rows", type(error).__name__, len(self._live))
-        rows = list(self._live.values())
-        self._release(rows)
-        if len(rows) == 1:
-            self._answer(
-                rows[0], Finish.ERROR, detail=f"the engine failed on this row: {type(error).__name__}"
-            )
-            return
+        cause = type(error).__name__
+        log.error("the engine raised %s with %d rows", cause, len(crew.live))
         with self._changed:
+            rows = list(crew.live.values())
+            self._release(crew, rows)
+            if len(rows) == 1:
+                self._answer(rows[0], Finish.ERROR, detail=f"the engine failed on this row: {cause}")
+                return
             for row in reversed(rows):
                 row.alone = True
                 self._waiting.put_back(row)
 
-    def _release(self, rows: list[Row[T]]) -> None:
+    def _release(self, crew: Crew[T], rows: list[Row[T]]) -> None:
         if rows:
-            self._engine.drop([row.task for row in rows])
+            crew.engine.drop([row.task for row in rows])
         for row in rows:
-            del self._live[row.task]
+            del crew.live[row.task]
 
     def _answer(self, row: Row[T], finish: Finish, detail: str) -> None:
         row.reply(Result(finish, "", detail, self.stats(row)))

@@ -29,6 +29,7 @@ class Row(Generic[T]):
     priority: Priority = Priority.INTERACTIVE
     deadline: float = math.inf
     alone: bool = False
+    long: bool = False
     arrived: float = 0.0
     started: float | None = None
     rounds: int = 0
@@ -39,6 +40,7 @@ class Waiting(Generic[T]):
         self._limit = limit
         self._lines: dict[Priority, deque[Row[T]]] = {priority: deque() for priority in sorted(Priority)}
         self._taken = 0
+        self.long_rows = 0
 
     def __len__(self) -> int:
         return sum(map(len, self._lines.values()))
@@ -46,12 +48,16 @@ class Waiting(Generic[T]):
     def add(self, row: Row[T]) -> Row[T] | None:
         """Returns the row that there is no room for: the newest of the lowest priority."""
         self._lines[row.priority].append(row)
+        self.long_rows += row.long
         if len(self) <= self._limit:
             return None
-        return next(line for line in reversed(self._lines.values()) if line).pop()
+        left_out = next(line for line in reversed(self._lines.values()) if line).pop()
+        self.long_rows -= left_out.long
+        return left_out
 
     def put_back(self, row: Row[T]) -> None:
         self._lines[row.priority].appendleft(row)
+        self.long_rows += row.long
 
     def in_order(self) -> Iterator[Row[T]]:
         """The rows in the order in which they should start. `take` ends the iteration."""
@@ -63,6 +69,7 @@ class Waiting(Generic[T]):
 
     def take(self, row: Row[T]) -> None:
         self._lines[row.priority].remove(row)
+        self.long_rows -= row.long
         self._taken += 1
 
     def remove(self, unwanted: Callable[[Row[T]], object]) -> list[Row[T]]:
@@ -71,4 +78,5 @@ class Waiting(Generic[T]):
             for _ in range(len(line)):
                 row = line.popleft()
                 (removed if unwanted(row) else line).append(row)
+        self.long_rows -= sum(row.long for row in removed)
         return removed

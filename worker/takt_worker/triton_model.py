@@ -1,6 +1,6 @@
 """The one adapter between Triton's Python backend and the rounds.
 
-`execute` only hands rows over. A second thread runs the rounds and a third sends the replies, so neither
+`execute` only hands rows over. Other threads run the rounds and one more sends the replies, so neither
 Triton's batcher nor its shared memory ever holds up a decode step. A model that is not decoupled may answer
 this way, and plain unary `infer` works.
 """
@@ -25,6 +25,7 @@ from takt.contract import Finish
 from takt.errors import TaktError
 from takt.model_config import ModelConfig
 from takt_worker import clock
+from takt_worker.crews import Crew, crews_for
 from takt_worker.engine import Engine
 from takt_worker.intake import Sent, make_row
 from takt_worker.rounds import Rounds
@@ -76,14 +77,16 @@ class TritonPythonModel:
         self._config = ModelConfig.from_parameters(
             args["model_name"], {key: value["string_value"] for key, value in parameters.items()}
         )
-        self._engine = _load(self._config, Path(args["model_repository"], args["model_version"], WEIGHTS))
+        engines = _load(self._config, Path(args["model_repository"], args["model_version"], WEIGHTS))
+        self._engine = engines[0]
         self._rounds = Rounds(
-            self._engine, slots=self._config.slots, round_s=self._config.round_ms / 1000, clock=time.monotonic
+            engines, slots=self._config.slots, round_s=self._config.round_ms / 1000, clock=time.monotonic
         )
-        self._warm()
+        for crew in self._rounds.crews:
+            self._warm(crew)
         # Bounded by the rows that the rounds hold.
         self._results: SimpleQueue[tuple[Call, int, Result] | None] = SimpleQueue()
-        self._runner = _start("rounds", self._rounds.run)
+        self._runners = [_start("rounds", partial(self._rounds.run, crew)) for crew in self._rounds.crews]
         self._replier = _start("replies", self._reply)
 
     def execute(self, requests: list[Any]) -> None:
@@ -102,7 +105,8 @@ class TritonPythonModel:
 
     def finalize(self) -> None:
         self._rounds.close()
-        self._runner.join()
+        for runner in self._runners:
+            runner.join()
         self._results.put(None)
         self._replier.join()
 
@@ -135,7 +139,7 @@ class TritonPythonModel:
             if len(call.results) == call.rows:
                 call.sender.send(call.response(), flags=backend.TRITONSERVER_RESPONSE_COMPLETE_FINAL)
 
-    def _warm(self) -> None:
+    def _warm(self, crew: Crew[Any]) -> None:
         """Runs a sentence, so that a model that cannot translate fails to load."""
         source, target = self._config.first_pair()
         results: list[Result] = []
@@ -145,19 +149,22 @@ class TritonPythonModel:
             raise TaktError(row.detail)
         self._rounds.submit([row])
         while not results:
-            self._rounds.run_round()
+            self._rounds.run_round(crew)
         if results[0].finish is Finish.ERROR:
             raise TaktError(results[0].detail)
 
 
-def _load(config: ModelConfig, weights: Path) -> Engine[Any]:
+def _load(config: ModelConfig, weights: Path) -> list[Engine[Any]]:
     if config.engine == clock.NAME:
-        return clock.ClockEngine(config.round_ms / 1000)
+        return [clock.ClockEngine(config.round_ms / 1000)]
     # Imported here, so that the clock starts without ONNX Runtime.
     from takt_worker.onnx_engine import OnnxEngine
 
     threads = int(os.environ.get("TAKT_THREADS") or len(os.sched_getaffinity(0)))
-    return OnnxEngine(weights, slots=config.slots, threads=threads)
+    crews = crews_for(config.slots, threads)
+    # Each crew's own thread works too, and they share the rest.
+    engine = OnnxEngine(weights, slots=config.slots // crews, threads=threads - crews + 1)
+    return [engine, *(engine.twin() for _ in range(crews - 1))]
 
 
 def _start(name: str, work: Callable[[], None]) -> threading.Thread:
