@@ -1,10 +1,6 @@
 """A real `takt serve`, with a home and ports of its own, and the clients that load it."""
 
 import asyncio
-import os
-import re
-import subprocess
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,11 +10,10 @@ import aiohttp
 import psutil
 
 from takt.errors import TaktError
+from takt_perf import processes
 from takt_perf.bench.corpus import Corpus
 from takt_perf.bench.isolated import Run, peak_mb
 
-_START_S = 120
-_STOP_S = 30
 _TIMEOUT_MS = 120_000
 """Far past the default, so that a slow machine gives a low figure and not an error."""
 
@@ -74,42 +69,6 @@ def serving(weights: Path, home: Path, corpus: Corpus) -> Iterator[Service]:
     repository = home / "model_repository"
     repository.mkdir(parents=True)
     (repository / entry.name).symlink_to(entry.resolve())
-    log = home / "serve.log"
-    command = [
-        sys.executable,
-        "-P",
-        "-m",
-        "takt_cli",
-        "serve",
-        f"--home={home}",
-        "--port",
-        "0",
-        "--grpc-port",
-        "0",
-    ]
-    # The operator's own settings could point it at their database or their workers.
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("TAKT_")}
-    with log.open("wb") as output:
-        process = subprocess.Popen(command, env=environment, stdout=output, stderr=output)
-    try:
-        url = _await_url(process, log)
-        yield Service(process.pid, url, (home / "admin.key").read_text().strip(), corpus)
-    finally:
-        process.terminate()
-        try:
-            process.wait(_STOP_S)
-        except subprocess.TimeoutExpired:
-            process.kill()
-            process.wait()
-
-
-def _await_url(process: subprocess.Popen[bytes], log: Path) -> str:
-    deadline = time.monotonic() + _START_S
-    while process.poll() is None and time.monotonic() < deadline:
-        if found := re.search(r"Takt is serving at (http://\S+)\s", log.read_text(errors="replace")):
-            return found[1]
-        time.sleep(0.1)
-    last_line = log.read_text(errors="replace").strip().rpartition("\n")[2]
-    # The log that it names is in our scratch folder, and goes with that.
-    cause = last_line.removeprefix("Error: ").partition(" (log: ")[0]
-    raise TaktError(f"takt serve did not start: {cause or 'it printed nothing'}")
+    with processes.start("serve", home=home) as server:
+        url = server.url()
+        yield Service(server.process.pid, url, server.key(), corpus)

@@ -1,0 +1,74 @@
+"""`python -m takt_perf.drills`."""
+
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+import click
+
+from takt.errors import TaktError
+from takt_perf import sentences
+from takt_perf.drills import faults, hangups, lengths, traffic
+from takt_perf.drills.findings import Finding
+from takt_perf.drills.stage import Stage, staged
+
+DRILLS: dict[str, Callable[[Stage], Iterator[Finding]]] = {
+    "lone": traffic.lone,
+    "saturated": traffic.saturated,
+    "saturated-fleet": traffic.saturated_fleet,
+    "poisson": traffic.poisson,
+    "overload": traffic.overload,
+    "fairness": traffic.fairness,
+    "long-sentences": lengths.long_sentences,
+    "worker-killed": partial(faults.one_of_two, fault=faults.kill_worker),
+    "worker-frozen": partial(faults.one_of_two, fault=faults.freeze_worker),
+    "worker-loses-model": partial(faults.one_of_two, fault=faults.kill_model),
+    "only-model-killed": partial(faults.the_only_one, fault=faults.kill_model),
+    "only-triton-killed": partial(faults.the_only_one, fault=faults.kill_triton),
+    "hang-ups": hangups.hang_ups,
+}
+
+
+@click.command(epilog=f"The drills: {', '.join(DRILLS)}.")
+@click.argument("names", metavar="[NAME]...", nargs=-1, type=click.Choice(list(DRILLS)))
+@click.option(
+    "--data",
+    type=click.Path(exists=True, path_type=Path),
+    help="English sentences for long-sentences, one a line, if not made-up ones.",
+)
+@click.option(
+    "--repository",
+    type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
+    help="A repository that holds the starter, for long-sentences. Without it, the starter is exported.",
+)
+def main(names: tuple[str, ...], data: Path | None, repository: Path | None) -> None:
+    """Run the named drills, or all. The exit status is 1 if any misses a target."""
+    # As an exception, so that the servers and the scratch folder go too.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        texts = sentences.read(data, "en") if data else sentences.made_up(2000)
+    except TaktError as error:
+        raise click.ClickException(error.detail) from error
+    missed = [name for name in names or DRILLS if not _passes(name, texts, repository)]
+    click.echo(f"Missed: {', '.join(missed)}" if missed else "Every target was met.")
+    sys.exit(1 if missed else 0)
+
+
+def _passes(name: str, texts: list[str], repository: Path | None) -> bool:
+    click.echo(name)
+    passed = True
+    try:
+        with staged(texts, repository) as stage:
+            for finding in DRILLS[name](stage):
+                click.echo(f"  {finding}")
+                passed &= finding.met
+    except TaktError as error:
+        click.echo(f"  MISS  {error.detail}")
+        return False
+    return passed
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,74 @@
+"""A figure beside its target, and the figures that several drills share."""
+
+import math
+import statistics
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from takt_perf.load.generator import Record
+from takt_perf.load.report import Percentiles
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Without a bound it is only shown. NaN, for what could not be measured, misses any bound."""
+
+    what: str
+    measured: float
+    at_least: float | None = None
+    at_most: float | None = None
+    note: str = ""
+
+    @property
+    def met(self) -> bool:
+        high_enough = self.at_least is None or self.measured >= self.at_least
+        return high_enough and (self.at_most is None or self.measured <= self.at_most)
+
+    def __str__(self) -> str:
+        bounds = (("at least", self.at_least), ("at most", self.at_most))
+        target = ", ".join(f"{words} {bound:g}" for words, bound in bounds if bound is not None)
+        verdict = ("ok" if self.met else "MISS") if target else ""
+        return f"{verdict:6}{self.what:54}{round(self.measured, 2):>9g}  {target:16}{self.note}".rstrip()
+
+
+def none(what: str, records: Iterable[Record]) -> Finding:
+    """There should be no such records. Those that there are, are counted by their outcome."""
+    outcomes = Counter(each.code or ("answered" if each.good else "late") for each in records)
+    note = ", ".join(f"{count} {outcome}" for outcome, count in outcomes.most_common())
+    return Finding(what, outcomes.total(), at_most=0, note=note)
+
+
+def none_failed(records: Sequence[Record], what: str = "Failed requests") -> Finding:
+    return none(f"{what}, of {len(records)}", (each for each in records if not each.good))
+
+
+def echoed(records: Iterable[Record]) -> Finding:
+    """The clock echoes, so an answer shows whose it is. A warning would mean that the source was kept."""
+    wrong = (
+        each
+        for each in records
+        if (answer := each.translation) and (answer.text != each.request.text or answer.warnings)
+    )
+    return none("Answers that are not their request's text", wrong)
+
+
+def own_lag(records: Iterable[Record]) -> Finding:
+    return Finding("The generator's own lag, p99, ms", _percentiles(each.lag_s for each in records).p99)
+
+
+def latency_ms(records: Iterable[Record]) -> Percentiles:
+    return _percentiles(each.latency_s for each in records if each.translation)
+
+
+def steady_rate(records: Iterable[Record]) -> float:
+    """Translations a second, without the start and the end. A slope, as answers come a round at a time."""
+    ends = sorted(each.ended_s for each in records if each.translation)
+    middle = ends[len(ends) * 15 // 100 : len(ends) * 85 // 100]
+    if len(middle) < 2:
+        return math.nan
+    return statistics.linear_regression(middle, range(len(middle))).slope
+
+
+def _percentiles(seconds: Iterable[float]) -> Percentiles:
+    return Percentiles.of(seconds) or Percentiles(0, math.nan, math.nan, math.nan, math.nan)
