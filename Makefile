@@ -3,7 +3,7 @@ UV ?= uv
 # Set-up compiles little, so without this every process would compile torch and transformers again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup run test lint format lock
+.PHONY: setup run test test-services check-deploy drills lint format lock
 
 setup:
 	@scripts/setup.sh
@@ -13,7 +13,17 @@ run: setup
 	@exec $(BIN)/takt serve $(ARGS)
 
 test: setup
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -m 'not services' $(ARGS)
+
+# The tests start PostgreSQL and Valkey themselves; scripts/install_services.sh installs them.
+test-services: setup
+	$(BIN)/pytest -m services $(ARGS)
+
+check-deploy: setup
+	scripts/check_deploy.sh
+
+drills: setup
+	$(BIN)/python -m takt_perf.drills $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check .

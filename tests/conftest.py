@@ -3,6 +3,8 @@ import pytest
 from takt import catalog
 from tests import processes
 
+pytest_plugins = ["tests.services"]
+
 
 @pytest.fixture(scope="session")
 def starter_repository(tmp_path_factory):

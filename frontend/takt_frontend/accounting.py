@@ -1,20 +1,27 @@
 """Puts together what concerns accounts."""
 
-import os
+import logging
+import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 from takt.settings import Settings
 from takt_frontend.adapters.account_store import AccountStore
 from takt_frontend.adapters.database import Database
+from takt_frontend.adapters.usage_store import SqlUsage
+from takt_frontend.adapters.valkey import open_counters
 from takt_frontend.background import background
-from takt_frontend.http import translate
+from takt_frontend.http import admin, translate, usage
 from takt_frontend.http.routes import Route
 from takt_frontend.services.detection import Detector
-from takt_frontend.services.keys import ADMIN, Keys, new_key
+from takt_frontend.services.keys import Keys
+from takt_frontend.services.ledger import Ledger
+from takt_frontend.services.rates import Rates
 from takt_frontend.services.translation import Translator
+
+log = logging.getLogger(__name__)
 
 
 class Accounting(NamedTuple):
@@ -27,19 +34,22 @@ class Accounting(NamedTuple):
 async def running(
     settings: Settings, database: Database, translator: Translator, detector: Detector
 ) -> AsyncIterator[Accounting]:
-    accounts = AccountStore(database)
-    key_file = settings.home / "admin.key"
-    if not any(key.admin for key in await accounts.keys()):
-        await _create_admin(accounts, key_file)
-    keys = Keys(accounts)
-    await keys.refresh()
-    async with background(keys.keep_fresh()):
-        yield Accounting(keys, key_file, translate.routes(translator, detector, max_items=settings.max_items))
-
-
-async def _create_admin(accounts: AccountStore, key_file: Path) -> None:
-    # The file comes first: a stored key that nobody has would lock the operator out.
-    key = new_key()
-    with os.fdopen(os.open(key_file, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w") as file:
-        file.write(key + "\n")
-    await accounts.add_key(ADMIN, key)
+    async with AsyncExitStack() as stack:
+        accounts, usage_store = AccountStore(database), SqlUsage(database)
+        keys, ledger = Keys(accounts), Ledger(usage_store, time.time)
+        rates = Rates(await stack.enter_async_context(open_counters(settings.valkey_url)))
+        key_file = settings.home / "admin.key"
+        if not await accounts.provide_admin_key(key_file):
+            log.warning("the key in %s is revoked; `takt keys create admin` prints a new one", key_file)
+        await keys.refresh()
+        await ledger.flush()
+        await rates.probe()
+        for loop in (keys.keep_fresh, ledger.keep_flushing, rates.keep_probing):
+            await stack.enter_async_context(background(loop()))
+        stack.push_async_callback(ledger.close)
+        routes = [
+            *translate.routes(translator, detector, ledger, rates, max_items=settings.max_items),
+            *usage.routes(ledger, usage_store),
+            *admin.routes(accounts, keys),
+        ]
+        yield Accounting(keys, key_file, routes)

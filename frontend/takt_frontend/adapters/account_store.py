@@ -2,26 +2,20 @@
 
 import re
 from datetime import UTC, datetime
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any
 
-from sqlalchemy import insert, select, update
+from sqlalchemy import Row, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from takt.errors import InvalidRequest, NotFound
-from takt_frontend.adapters import tables
+from takt_frontend.adapters import key_file, tables
 from takt_frontend.adapters.database import Database
-from takt_frontend.services.keys import ADMIN, Account, digest
+from takt_frontend.services.accounts import ADMIN, Account, Change, KeyRecord, Limits
+from takt_frontend.services.keys import digest, new_key
 
 ID_LENGTH = 12
 _NAME = re.compile(r"\w[\w.@+-]{0,63}")
-
-
-class KeyRecord(NamedTuple):
-    id: str
-    account: str
-    admin: bool
-    created_at: datetime
-    revoked_at: datetime | None
 
 
 class AccountStore:
@@ -34,43 +28,61 @@ class AccountStore:
 
     async def accounts_by_digest(self) -> dict[str, Account]:
         query = (
-            select(tables.keys.c.digest, tables.accounts.c.name, tables.accounts.c.admin)
+            select(tables.keys.c.digest, tables.accounts)
             .join(tables.accounts)
             .where(tables.keys.c.revoked_at.is_(None))
         )
         async with self._database.transaction() as connection:
-            return {row.digest: Account(row.name, row.admin) for row in await connection.execute(query)}
+            return {row.digest: _account(row) for row in await connection.execute(query)}
 
-    async def add_key(self, name: str, key: str) -> str:
-        """Creates the account too if it is new, and returns the key's id."""
-        if not _NAME.fullmatch(name):
-            raise InvalidRequest("an account's name is 1 to 64 letters, digits and . @ + - _, without spaces")
-        hashed, now = digest(key), datetime.now(UTC)
+    async def accounts(self) -> list[Account]:
+        query = select(tables.accounts).order_by(tables.accounts.c.name)
+        async with self._database.transaction() as connection:
+            return [_account(row) for row in await connection.execute(query)]
+
+    async def add_key(self, name: str, key: str, change: Change | None = None) -> str:
+        _check_name(name)
         async with self._database.transaction() as connection:
             await _revise(connection)
-            if not await connection.scalar(
-                select(tables.accounts.c.name).where(tables.accounts.c.name == name)
-            ):
-                await connection.execute(
-                    insert(tables.accounts).values(name=name, admin=name == ADMIN, created_at=now)
-                )
-            await connection.execute(
-                insert(tables.keys).values(id=hashed[:ID_LENGTH], account=name, digest=hashed, created_at=now)
-            )
-        return hashed[:ID_LENGTH]
+            key_id = await _add_key(connection, name, key)
+            if change and change.given():
+                await _update(connection, name, change)
+        return key_id
+
+    async def provide_admin_key(self, file: Path) -> bool:
+        """Puts a new admin key in the file unless it holds a known key. Returns whether its key works."""
+        async with self._database.transaction() as connection:
+            # The file is read under the lock, since replicas may share a home.
+            await _revise(connection)
+            query = select(tables.keys).where(tables.keys.c.digest == digest(key_file.read(file)))
+            if known := (await connection.execute(query)).first():
+                return known.revoked_at is None
+            key = new_key()
+            key_file.write(file, key)
+            await _add_key(connection, ADMIN, key)
+        return True
+
+    async def update(self, name: str, change: Change) -> Account:
+        _check_name(name)
+        if not change.given():
+            raise InvalidRequest("there is nothing to change; give a limit or the admin right")
+        async with self._database.transaction() as connection:
+            await _revise(connection)
+            return await _update(connection, name, change)
 
     async def keys(self) -> list[KeyRecord]:
-        key = tables.keys.c
-        query = (
-            select(key.id, key.account, tables.accounts.c.admin, key.created_at, key.revoked_at)
-            .join(tables.accounts)
-            .order_by(key.account, key.created_at)
-        )
+        query = select(tables.keys).order_by(tables.keys.c.account, tables.keys.c.created_at)
         async with self._database.transaction() as connection:
-            return [KeyRecord(*row) for row in await connection.execute(query)]
+            return [
+                KeyRecord(row.id, row.account, _utc(row.created_at), row.revoked_at and _utc(row.revoked_at))
+                for row in await connection.execute(query)
+            ]
 
     async def revoke(self, which: str) -> list[str]:
-        """Revokes a key, given whole or by its id, or all keys of an account. Returns their ids."""
+        missing = NotFound("no working key has that id or belongs to that account; see `takt keys list`")
+        # Ids and keys have the form of names too.
+        if not _NAME.fullmatch(which):
+            raise missing
         key = tables.keys.c
         query = (
             update(tables.keys)
@@ -81,12 +93,49 @@ class AccountStore:
         )
         async with self._database.transaction() as connection:
             await _revise(connection)
-            revoked = list(await connection.scalars(query))
-        if not revoked:
-            raise NotFound("no working key has that id or belongs to that account; see `takt keys list`")
+            if not (revoked := list(await connection.scalars(query))):
+                raise missing
         return revoked
 
 
 async def _revise(connection: AsyncConnection) -> None:
     """As a transaction's first statement, this also makes writers take turns."""
     await connection.execute(update(tables.revision).values(number=tables.revision.c.number + 1))
+
+
+async def _add_key(connection: AsyncConnection, name: str, key: str) -> str:
+    hashed, now = digest(key), datetime.now(UTC)
+    if not await connection.scalar(select(tables.accounts.c.name).where(tables.accounts.c.name == name)):
+        await connection.execute(
+            insert(tables.accounts).values(name=name, admin=name == ADMIN, created_at=now)
+        )
+    await connection.execute(
+        insert(tables.keys).values(id=hashed[:ID_LENGTH], account=name, digest=hashed, created_at=now)
+    )
+    return hashed[:ID_LENGTH]
+
+
+async def _update(connection: AsyncConnection, name: str, change: Change) -> Account:
+    query = update(tables.accounts).where(tables.accounts.c.name == name).values(change.given())
+    row = (await connection.execute(query.returning(tables.accounts))).first()
+    if row is None:
+        raise NotFound("there is no account of that name; see `takt keys list`")
+    account = _account(row)
+    if name == ADMIN and account != Account(ADMIN, admin=True):
+        raise InvalidRequest(f"the account {ADMIN} always has the admin right and no limits")
+    return account
+
+
+def _check_name(name: str) -> None:
+    if not _NAME.fullmatch(name):
+        raise InvalidRequest("an account's name is 1 to 64 letters, digits and . @ + - _, without spaces")
+
+
+def _account(row: Row[Any]) -> Account:
+    limits = Limits(row.requests_per_minute, row.characters_per_minute, row.characters_per_month)
+    return Account(row.name, row.admin, limits)
+
+
+def _utc(moment: datetime) -> datetime:
+    """SQLite stores no zone, and asyncpg returns UTC."""
+    return moment.replace(tzinfo=UTC)

@@ -8,7 +8,9 @@ from takt.contract import Priority
 from takt.errors import InvalidRequest, TooLarge
 from takt_frontend.http.routes import Call, Route
 from takt_frontend.services.detection import Detection, Detector
+from takt_frontend.services.ledger import Ledger
 from takt_frontend.services.pauses import Pauses
+from takt_frontend.services.rates import Rates
 from takt_frontend.services.sharing import Terms
 from takt_frontend.services.translation import Translation, Translator
 
@@ -42,7 +44,9 @@ class DetectReply(Struct):
     detections: list[Detection]
 
 
-def routes(translator: Translator, detector: Detector, *, max_items: int) -> list[Route]:
+def routes(
+    translator: Translator, detector: Detector, ledger: Ledger, rates: Rates, *, max_items: int
+) -> list[Route]:
     def texts_of(text: str | list[str]) -> list[str]:
         if isinstance(text, list) and len(text) > max_items:
             raise TooLarge(f"text has {len(text)} items, and the limit is {max_items}", code="too_many_items")
@@ -58,15 +62,19 @@ def routes(translator: Translator, detector: Detector, *, max_items: int) -> lis
         deadline = call.timeline.arrived + body.timeout_ms / 1000
         terms = Terms(call.account.name, priority, deadline, body.cache, call.timeline)
         source = None if body.source is None or body.source.lower() == "auto" else body.source
-        return TranslateReply(
-            await translator.translate(texts, source, body.target, terms), sum(map(len, texts))
-        )
+        characters = sum(map(len, texts))
+        # A client that hangs up cancels this handler, so it is not billed either.
+        with ledger.reserve(call.account, characters):
+            await rates.take(call.account, characters)
+            return TranslateReply(await translator.translate(texts, source, body.target, terms), characters)
 
     async def detect(call: Call) -> DetectReply:
         """Tells the language of a text, or of each text in a list."""
+        texts = texts_of(call.body.text)
+        await rates.take(call.account, sum(map(len, texts)))
         pauses = Pauses()
         detections = []
-        for text in texts_of(call.body.text):
+        for text in texts:
             detections.append(detector.detect(text))
             await pauses.pause()
         return DetectReply(detections)

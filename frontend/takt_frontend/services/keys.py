@@ -8,23 +8,16 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Protocol
 
-import msgspec
-
 from takt.errors import TaktError, Unauthorized, Unavailable
+from takt_frontend.services.accounts import Account as Account
 
-ADMIN = "admin"
 PREFIX = "takt_"
-REFRESH_S = 2.0
+REFRESH_S = 1.0
 LOOKUP_PAUSE_S = 0.1
 """Unknown keys share one look at the database, and those looks are at least this far apart."""
 LOOKUP_TIMEOUT_S = 2.0
 
 log = logging.getLogger(__name__)
-
-
-class Account(msgspec.Struct, frozen=True):
-    name: str
-    admin: bool = False
 
 
 class KeyStore(Protocol):
@@ -53,14 +46,19 @@ class Keys:
 
     async def account(self, key: str) -> Account:
         hashed = digest(key)
-        if hashed not in self._accounts and key.startswith(PREFIX):
-            self._wanted.set()
-            if not await asyncio.shield(self._next_look):
-                detail = "this key is not known here, and the database cannot be reached"
-                raise Unavailable(detail, code="database_unavailable", retry_after_s=REFRESH_S)
+        if hashed not in self._accounts and key.startswith(PREFIX) and not await self.look():
+            detail = "this key is not known here, and the database cannot be reached"
+            raise Unavailable(detail, code="database_unavailable", retry_after_s=REFRESH_S)
         if hashed not in self._accounts:
             raise Unauthorized("the key is wrong or has been revoked")
         return self._accounts[hashed]
+
+    async def look(self) -> bool:
+        """Waits for a refresh that starts after now, and says whether there was one in time."""
+        self._wanted.set()
+        look = self._next_look
+        await asyncio.wait([look], timeout=LOOKUP_TIMEOUT_S)
+        return look.done() and look.result()
 
     async def refresh(self) -> None:
         revision = await self._store.revision()
@@ -72,15 +70,18 @@ class Keys:
         reached = True
         while True:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._wanted.wait(), REFRESH_S)
+                async with asyncio.timeout(REFRESH_S):
+                    await self._wanted.wait()
             self._wanted.clear()
             look, self._next_look = self._next_look, asyncio.get_running_loop().create_future()
             try:
-                await asyncio.wait_for(self.refresh(), LOOKUP_TIMEOUT_S)
+                await self.refresh()
+                if not reached:
+                    log.info("the database is back")
                 reached = True
-            except (TaktError, TimeoutError):
+            except TaktError as error:
                 if reached:
-                    log.warning("the database cannot be reached; known keys go on working")
+                    log.warning("%s; known keys go on working", error.detail)
                 reached = False
             look.set_result(reached)
             await asyncio.sleep(LOOKUP_PAUSE_S)

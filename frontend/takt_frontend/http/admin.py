@@ -1,0 +1,68 @@
+"""What `takt keys` does, over REST. A change holds on this replica by the time it is answered."""
+
+from msgspec import Struct
+
+from takt_frontend.http.routes import Call, Route
+from takt_frontend.services.accounts import Account, Accounts, Change, KeyRecord
+from takt_frontend.services.keys import Keys, new_key
+
+
+class KeyRequest(Change):
+    """The other fields change the account, which is created if need be."""
+
+    account: str
+
+
+class KeyReply(Struct):
+    id: str
+    account: str
+    key: str
+
+
+class KeysReply(Struct):
+    keys: list[KeyRecord]
+
+
+class RevokedReply(Struct):
+    revoked: list[str]
+
+
+class AccountsReply(Struct):
+    accounts: list[Account]
+
+
+def routes(store: Accounts, keys: Keys) -> list[Route]:
+    async def create_key(call: Call) -> KeyReply:
+        """Creates a key, which is shown only this once."""
+        key = new_key()
+        key_id = await store.add_key(call.body.account, key, call.body)
+        await keys.look()
+        return KeyReply(key_id, call.body.account, key)
+
+    async def list_keys(call: Call) -> KeysReply:
+        """All keys by their ids, revoked ones too."""
+        return KeysReply(await store.keys())
+
+    async def revoke_key(call: Call) -> RevokedReply:
+        """Revokes a key by its id, or all keys of an account by its name."""
+        revoked = await store.revoke(call.request.match_info["id"])
+        await keys.look()
+        return RevokedReply(revoked)
+
+    async def list_accounts(call: Call) -> AccountsReply:
+        """All accounts, with their rights and limits."""
+        return AccountsReply(await store.accounts())
+
+    async def update_account(call: Call) -> Account:
+        """Changes an account's limits or its admin right."""
+        account = await store.update(call.request.match_info["name"], call.body)
+        await keys.look()
+        return account
+
+    return [
+        Route("POST", "/v1/admin/keys", create_key, KeyReply, KeyRequest, access="admin", status=201),
+        Route("GET", "/v1/admin/keys", list_keys, KeysReply, access="admin"),
+        Route("DELETE", "/v1/admin/keys/{id}", revoke_key, RevokedReply, access="admin"),
+        Route("GET", "/v1/admin/accounts", list_accounts, AccountsReply, access="admin"),
+        Route("PATCH", "/v1/admin/accounts/{name}", update_account, Account, Change, access="admin"),
+    ]

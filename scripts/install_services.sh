@@ -1,0 +1,41 @@
+#!/bin/sh
+# Installs the servers that `make test-services` starts, if they are missing: from conda-forge into
+# .venv/services, or, as root, from Debian. Run it after `make setup`.
+set -eu
+cd "$(dirname "$0")/.."
+
+prefix=$PWD/.venv/services
+# The places where tests/services.py looks.
+PATH=$prefix/bin:$PATH$(printf ':%s' /usr/lib/postgresql/*/bin)
+
+has() {
+    command -v "$1" >/dev/null
+}
+
+is_root() {
+    [ "$(id -u)" = 0 ]
+}
+
+from_conda() {
+    has micromamba || return
+    if [ -d "$prefix/conda-meta" ]; then verb=install; else verb=create; fi
+    micromamba $verb --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge "$1"
+}
+
+from_debian() {
+    is_root && has apt-get && apt-get update -qq &&
+        DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "$1"
+}
+
+give_up() {
+    echo "Cannot install $1. Put micromamba on the PATH, or run this as root on Debian or Ubuntu." >&2
+    exit 1
+}
+
+if ! has initdb; then
+    # Debian's comes first: under root PostgreSQL runs as another user, who may be barred from this folder.
+    from_debian postgresql || from_conda postgresql || give_up PostgreSQL
+fi
+if ! has valkey-server && ! has redis-server; then
+    from_conda valkey-server || from_debian valkey-server || from_debian redis-server || give_up Valkey
+fi

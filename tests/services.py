@@ -1,0 +1,167 @@
+"""Real PostgreSQL and Valkey on loopback. `scripts/install_services.sh` installs them.
+
+A test that takes `database_url` runs twice: on SQLite, and, marked `services`, on an empty PostgreSQL
+database. `valkey_url` follows it. `backends` gives both as variables for a `takt` process.
+"""
+
+import contextlib
+import os
+import pwd
+import secrets
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.processes import is_alive, wait_until
+
+PASSWORD = "s3cret/w@rd"
+QUOTED_PASSWORD = "s3cret%2Fw%40rd"
+KINDS = ["sqlite", pytest.param("postgres", marks=pytest.mark.services)]
+
+
+def program(*names):
+    folders = [
+        Path(sys.prefix, "services/bin"),
+        *os.get_exec_path(),
+        *Path("/usr/lib/postgresql").glob("*/bin"),
+    ]
+    for name in names:
+        if found := shutil.which(name, path=os.pathsep.join(map(str, folders))):
+            return Path(found).resolve() if name == "initdb" else Path(found)
+    pytest.fail(f"{names[0]} is missing; run scripts/install_services.sh", pytrace=False)
+
+
+class Service:
+    """A server that keeps its port and its folder when it is killed and started again."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.user = {}
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            self.port = free.getsockname()[1]
+
+    def start(self):
+        log = self.folder / "log"
+        with log.open("w") as file:
+            self.process = subprocess.Popen(
+                self.command, stdout=file, stderr=file, cwd=self.folder, **self.user
+            )
+        wait_until(lambda: self.process.poll() is not None or "eady to accept connections" in log.read_text())
+        assert self.process.poll() is None, log.read_text()
+
+    def signal(self, number):
+        # Stopped first, so that it forks no more.
+        self.process.send_signal(signal.SIGSTOP)
+        parent = psutil.Process(self.process.pid)
+        family = [*parent.children(recursive=True), parent]
+        for process in family:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.send_signal(number)
+        return family
+
+    @contextlib.contextmanager
+    def frozen(self):
+        self.signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.signal(signal.SIGCONT)
+
+    @contextlib.contextmanager
+    def killed(self):
+        family = self.signal(signal.SIGKILL)
+        self.process.wait()
+        wait_until(lambda: not any(map(is_alive, family)))
+        try:
+            yield
+        finally:
+            self.start()
+
+
+class Postgres(Service):
+    def __init__(self, folder):
+        super().__init__(folder)
+        self.bin = program("initdb").parent
+        (folder / "password").write_text(PASSWORD)
+        if os.geteuid() == 0:
+            # PostgreSQL refuses to run as root.
+            nobody = pwd.getpwnam("nobody")
+            self.user = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+            for path in (folder, folder / "password"):
+                os.chown(path, nobody.pw_uid, nobody.pw_gid)
+        options = "-D data -U takt --pwfile password -A scram-sha-256 -E UTF8 --no-locale --no-sync"
+        subprocess.run([self.bin / "initdb", *options.split()], cwd=folder, check=True, **self.user)
+        self.command = [self.bin / "postgres", *f"-D data -F -h 127.0.0.1 -p {self.port} -k".split(), ""]
+
+    def url(self, name):
+        return f"postgresql://takt:{QUOTED_PASSWORD}@127.0.0.1:{self.port}/{name}"
+
+    def new_url(self):
+        name = f"takt_{secrets.token_hex(4)}"
+        subprocess.run([self.bin / "createdb", "--maintenance-db", self.url("postgres"), name], check=True)
+        return self.url(name)
+
+
+class Valkey(Service):
+    def __init__(self, folder):
+        super().__init__(folder)
+        options = ["--bind", "127.0.0.1", "--port", str(self.port), "--save", "", "--requirepass", PASSWORD]
+        self.command = [program("valkey-server", "redis-server"), *options]
+        self.url = f"valkey://:{QUOTED_PASSWORD}@127.0.0.1:{self.port}"
+
+    def cli(self, *words):
+        command = [program("valkey-cli", "redis-cli"), "-p", str(self.port), "-a", PASSWORD, *words]
+        return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+    def new_url(self):
+        self.cli("flushall")
+        return self.url
+
+
+def _running(kind):
+    # Not under pytest's own folder, which only its owner may enter.
+    with tempfile.TemporaryDirectory(prefix="takt-service-") as folder:
+        service = kind(Path(folder))
+        service.start()
+        yield service
+        service.process.send_signal(signal.SIGINT)
+        service.process.wait(30)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    yield from _running(Postgres)
+
+
+@pytest.fixture(scope="session")
+def valkey():
+    yield from _running(Valkey)
+
+
+@pytest.fixture(params=KINDS)
+def database_url(request):
+    """For `Settings.database_url`: None, which is SQLite in the home, and then a URL."""
+    return request.getfixturevalue("postgres").new_url() if request.param == "postgres" else None
+
+
+@pytest.fixture
+def valkey_url(request, database_url):
+    return database_url and request.getfixturevalue("valkey").new_url()
+
+
+@pytest.fixture(scope="module", params=KINDS)
+def backends(request):
+    """The environment of `takt` processes that share their accounts, for all tests of a module."""
+    if request.param == "sqlite":
+        return {}
+    return {
+        "TAKT_DATABASE_URL": request.getfixturevalue("postgres").new_url(),
+        "TAKT_VALKEY_URL": request.getfixturevalue("valkey").new_url(),
+    }
