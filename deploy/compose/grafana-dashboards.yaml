@@ -1,0 +1,3 @@
+apiVersion: 1
+providers:
+  - {name: takt, type: file, options: {path: /etc/grafana/dashboards}}

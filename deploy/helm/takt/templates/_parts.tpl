@@ -1,0 +1,79 @@
+{{- define "takt.name" -}}
+{{ ternary .Release.Name (printf "%s-takt" .Release.Name) (contains "takt" .Release.Name) | trunc 44 | trimSuffix "-" }}
+{{- end }}
+
+{{/* Prometheus's `job`. It names the namespace, so that two releases never share series. */}}
+{{- define "takt.job" -}}
+{{ .Release.Namespace }}/{{ include "takt.name" . }}
+{{- end }}
+
+{{/* The rest take a list: the root context, and front, worker or export. */}}
+{{- define "takt.labels" -}}
+{app.kubernetes.io/name: takt, app.kubernetes.io/instance: {{ (first .).Release.Name | quote }}, app.kubernetes.io/component: {{ last . }}}
+{{- end }}
+
+{{- define "takt.metadata" -}}
+name: {{ include "takt.name" (first .) }}-{{ last . }}
+labels: {{ include "takt.labels" . }}
+{{- end }}
+
+{{- define "takt.pod" -}}
+# A Service named takt would set TAKT_PORT to a URL.
+enableServiceLinks: false
+automountServiceAccountToken: false
+imagePullSecrets: {{ toJson (first .).Values.image.pullSecrets }}
+securityContext:
+  runAsNonRoot: true
+  runAsUser: 1000
+  runAsGroup: 1000
+  fsGroup: 1000
+  fsGroupChangePolicy: OnRootMismatch
+  seccompProfile: {type: RuntimeDefault}
+{{- end }}
+
+{{- define "takt.container" -}}
+{{- $root := first . -}}
+image: {{ required "set image.registry to where you pushed Takt's images" $root.Values.image.registry }}/takt-{{ last . }}:{{ $root.Values.image.tag | default $root.Chart.AppVersion }}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+{{- end }}
+
+{{- define "takt.placement" -}}
+{{- $tier := get (first .).Values (last .) -}}
+nodeSelector: {{ toJson $tier.nodeSelector }}
+tolerations: {{ toJson $tier.tolerations }}
+topologySpreadConstraints:
+  {{- range list "topology.kubernetes.io/zone" "kubernetes.io/hostname" }}
+  - topologyKey: {{ . }}
+    maxSkew: 1
+    # A zone that is down must not keep its pods from starting elsewhere.
+    whenUnsatisfiable: ScheduleAnyway
+    labelSelector:
+      matchLabels: {{ include "takt.labels" $ }}
+  {{- end }}
+{{- end }}
+
+{{- define "takt.budget" -}}
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  {{- include "takt.metadata" . | nindent 2 }}
+spec:
+  maxUnavailable: {{ (get (first .).Values (last .)).maxUnavailable }}
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {{ include "takt.labels" . }}
+{{- end }}
+
+{{- define "takt.env" -}}
+{{- range $name, $value := . }}
+{{- /* Helm reads numbers as floats, and would print a large one with an exponent. */}}
+- {name: {{ $name }}, value: {{ ternary $value (toJson $value) (kindIs "string" $value) | quote }}}
+{{- end }}
+{{- end }}
+
+{{- define "takt.claim" -}}
+{{ .Values.models.existingClaim | default (printf "%s-models" (include "takt.name" .)) }}
+{{- end }}

@@ -1,0 +1,37 @@
+{{- $labels := include "takt.labels" (list . "monitoring") | fromYaml | merge (deepCopy .Values.monitoring.labels) }}
+{{- if .Values.monitoring.serviceMonitor }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+metadata:
+  name: {{ include "takt.name" . }}
+  labels: {{ toJson $labels }}
+spec:
+  selector:
+    matchLabels: {{ include "takt.labels" (list . "front") }}
+  endpoints:
+    - port: http
+      interval: 15s
+      relabelings:
+        - {targetLabel: job, replacement: {{ include "takt.job" . }}}
+{{- end }}
+{{- if .Values.monitoring.prometheusRule }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: {{ include "takt.name" . }}
+  labels: {{ toJson $labels }}
+spec:
+  {{- .Files.Get "files/rules.yaml" | replace "job=\"takt\"" (printf "job=%q" (include "takt.job" .)) | nindent 2 }}
+{{- end }}
+{{- if .Values.monitoring.dashboard }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ include "takt.name" . }}-dashboard
+  labels: {{ merge (dict "grafana_dashboard" "1") $labels | toJson }}
+data:
+  takt.json: {{ .Files.Get "files/dashboard.json" | toJson }}
+{{- end }}

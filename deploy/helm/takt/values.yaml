@@ -1,0 +1,78 @@
+image:
+  # Holds takt-front, takt-worker and takt-export, which you build from deploy/*.Dockerfile. Required.
+  registry: ""
+  # The chart's appVersion if empty.
+  tag: ""
+  pullSecrets: []
+
+# A Secret of yours, with the keys TAKT_DATABASE_URL and TAKT_VALKEY_URL.
+secretName: takt
+
+models:
+  # A job exports each of these that the volume lacks. `flags` go to `takt export`.
+  export:
+    - {name: t5_small, checkpoint: google-t5/t5-small, flags: []}
+  # For the job, as a container's `env`: HF_TOKEN, or a proxy.
+  env: []
+  resources:
+    requests: {cpu: 1, memory: 4Gi}
+  # A claim of yours, in place of the one that the next three describe.
+  existingClaim: ""
+  storageClass: ""
+  accessMode: ReadWriteMany
+  size: 20Gi
+
+front:
+  replicas: 2
+  serviceType: ClusterIP
+  # More TAKT_* variables, as a map.
+  env: {}
+  # One event loop, so more than one core is of no use.
+  resources:
+    requests: {cpu: 1, memory: 512Mi}
+    limits: {memory: 1Gi}
+  # Time for the Service and an ingress to stop sending to a pod that is leaving.
+  preStopSeconds: 5
+  maxUnavailable: 1
+  nodeSelector: {}
+  tolerations: []
+  # On CPU use. `replicas` is then the least.
+  autoscaling:
+    enabled: false
+    maxReplicas: 10
+    cpuPercent: 60
+
+worker:
+  replicas: 2
+  env: {}
+  # A model gets a thread for each core of the limit. Shared memory counts as memory.
+  resources:
+    requests: {cpu: 4, memory: 4Gi}
+    limits: {cpu: 4, memory: 4Gi}
+  shm: 1Gi
+  # Front tiers find workers by DNS, so this must outlast the cluster's DNS cache (often 30 s) by 2 s.
+  preStopSeconds: 35
+  maxUnavailable: 1
+  nodeSelector: {}
+  tolerations: []
+  # On slot use and backlog. Needs KEDA, and a Prometheus that scrapes the front tiers.
+  autoscaling:
+    enabled: false
+    maxReplicas: 20
+    prometheusUrl: ""
+    slotUse: 0.7
+    backlogPerWorker: 32
+
+networkPolicy:
+  enabled: true
+  # Who may call the gRPC port besides the front tiers, as a NetworkPolicy's peers. It has no keys.
+  grpcCallers: []
+
+monitoring:
+  # These two need the Prometheus Operator.
+  serviceMonitor: false
+  prometheusRule: false
+  # A ConfigMap for Grafana's dashboard sidecar.
+  dashboard: false
+  # What your Prometheus selects them by.
+  labels: {}

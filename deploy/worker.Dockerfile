@@ -1,0 +1,22 @@
+ARG TRITON_RELEASE=26.04
+FROM nvcr.io/nvidia/tritonserver:${TRITON_RELEASE}-py3
+
+# The venv is on the system's Python, which Triton's stub is linked to. The extra `triton` is left out:
+# it would bring the wheel's older Triton, which Takt prefers to the image's.
+RUN --mount=target=/src \
+    apt-get update \
+    && apt-get install --yes --no-install-recommends python3-venv tini \
+    && rm -rf /var/lib/apt/lists/* \
+    && /usr/bin/python3 -m venv /opt/takt \
+    && /opt/takt/bin/pip install --no-cache-dir --constraint /src/requirements.lock \
+        "/src[worker]" "tritonclient[grpc]" \
+    && install --directory --owner 1000 --group 1000 /models
+COPY deploy/probe.py /opt/takt/probe.py
+
+USER 1000:1000
+ENV PATH=/opt/takt/bin:$PATH
+ENV TAKT_HOME=/tmp/takt TAKT_REPOSITORY=/models TAKT_GRPC_HOST=0.0.0.0 TAKT_GRPC_PORT=8001
+EXPOSE 8001
+# tini reaps the model processes that a killed Triton leaves behind.
+ENTRYPOINT ["tini", "--", "takt"]
+CMD ["worker"]

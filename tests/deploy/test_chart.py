@@ -1,0 +1,168 @@
+import functools
+import json
+import re
+import subprocess
+
+import pytest
+import yaml
+
+from takt_cli import triton
+from takt_frontend import server
+from takt_frontend.adapters import discovery
+from tests.deploy import files
+
+pytestmark = pytest.mark.deploy
+
+VALUES = {
+    "least": {},
+    "everything": {
+        "image": {"tag": "1.2", "pullSecrets": [{"name": "registry"}]},
+        "models": {
+            "storageClass": "shared",
+            "env": [{"name": "HF_HUB_OFFLINE", "value": "0"}],
+            "export": [
+                {"name": "t5_small", "checkpoint": "google-t5/t5-small"},
+                {"name": "de_en", "checkpoint": "Helsinki-NLP/opus-mt-de-en", "flags": ["--slots", 16]},
+            ],
+        },
+        "front": {"env": {"TAKT_CACHE_BYTES": 2**28}, "autoscaling": {"enabled": True}},
+        "worker": {
+            "env": {"TAKT_THREADS": 2},
+            "nodeSelector": {"pool": "takt"},
+            "tolerations": [{"key": "takt", "operator": "Exists"}],
+            "autoscaling": {"enabled": True, "prometheusUrl": "http://prometheus:9090"},
+        },
+        "networkPolicy": {"grpcCallers": [{"namespaceSelector": {"matchLabels": {"team": "perf"}}}]},
+        "monitoring": {
+            "serviceMonitor": True,
+            "prometheusRule": True,
+            "dashboard": True,
+            "labels": {"a": "b"},
+        },
+    },
+    "own_volume": {"models": {"existingClaim": "mine", "export": []}, "networkPolicy": {"enabled": False}},
+}
+CUSTOM = {"ScaledObject", "ServiceMonitor", "PrometheusRule"}
+
+
+def helm(*words, values):
+    flags = ["--namespace=prod", "--set=image.registry=registry.example", "--values=-"]
+    return files.run("helm", *words, files.CHART, *flags, input=json.dumps(VALUES[values]))
+
+
+@functools.cache
+def rendered(values):
+    return [each for each in yaml.safe_load_all(helm("template", "takt", values=values)) if each]
+
+
+def one(kind, name, values="everything"):
+    return next(each for each in rendered(values) if (each["kind"], each["metadata"]["name"]) == (kind, name))
+
+
+def pod(tier):
+    return one("Deployment", f"takt-{tier}")["spec"]["template"]
+
+
+@pytest.mark.parametrize("values", VALUES)
+def test_it_lints_and_fits_the_schemas_of_kubernetes(values, tmp_path):
+    helm("lint", "--strict", values=values)
+    built_in = [each for each in rendered(values) if each["kind"] not in CUSTOM]
+    (tmp_path / "all.yaml").write_text(yaml.safe_dump_all(built_in))
+    report = files.run("kubernetes-validate", "--strict", tmp_path / "all.yaml")
+    assert report.count("passed for resource") == len(built_in), report
+
+
+@pytest.mark.parametrize("values", VALUES)
+def test_takt_accepts_each_container_s_flags_and_variables(values):
+    pods = [
+        each["spec"]["template"]["spec"] for each in rendered(values) if each["kind"] in ("Deployment", "Job")
+    ]
+    assert pods
+    for spec in pods:
+        (container,) = spec["containers"]
+        files.parse(container["args"], [each["name"] for each in container.get("env", [])])
+        assert spec["enableServiceLinks"] is False
+        assert spec["securityContext"]["runAsNonRoot"]
+
+
+def test_numbers_reach_takt_as_they_were_written():
+    assert {"name": "TAKT_CACHE_BYTES", "value": "268435456"} in pod("front")["spec"]["containers"][0]["env"]
+
+
+def test_front_tiers_find_the_workers_and_only_they_may_call():
+    (address,) = files.parse(pod("front")["spec"]["containers"][0]["args"])["triton"]
+    name, port = address.split(":")
+    service = one("Service", name)["spec"]
+    policy = one("NetworkPolicy", name, "least")["spec"]
+    assert service["clusterIP"] == "None"
+    assert service["selector"] == policy["podSelector"]["matchLabels"] == pod("worker")["metadata"]["labels"]
+    assert f"TAKT_GRPC_PORT={port}" in (files.DEPLOY / "worker.Dockerfile").read_text()
+    front = {"podSelector": {"matchLabels": pod("front")["metadata"]["labels"]}}
+    assert policy["ingress"] == [{"ports": [{"protocol": "TCP", "port": int(port)}], "from": [front]}]
+
+
+@pytest.mark.parametrize(
+    ("tier", "notice_s", "drain_s"),
+    [("front", 1, server.DRAIN_S), ("worker", 30 + discovery.RESOLVE_S, triton.DRAIN_S + 2)],
+)
+def test_the_grace_period_fits_the_drain(tier, notice_s, drain_s):
+    spec = pod(tier)["spec"]
+    pause_s = int(spec["containers"][0]["lifecycle"]["preStop"]["exec"]["command"][1])
+    assert notice_s < pause_s < spec["terminationGracePeriodSeconds"] - drain_s
+
+
+def test_an_export_runs_only_for_a_model_that_the_volume_lacks(tmp_path):
+    job = next(each for each in rendered("least") if each["kind"] == "Job")
+    container = job["spec"]["template"]["spec"]["containers"][0]
+    command = [
+        word.replace("/models", str(tmp_path)).replace("exec takt", "echo") for word in container["command"]
+    ]
+    assert files.run(*command, *container["args"]) == "export google-t5/t5-small --name t5_small\n"
+    (tmp_path / "t5_small").mkdir()
+    assert files.run(*command, *container["args"]) == ""
+
+
+def test_a_worker_waits_for_every_model(tmp_path):
+    command = [
+        word.replace("/models", str(tmp_path))
+        for word in pod("worker")["spec"]["initContainers"][0]["command"]
+    ]
+    (tmp_path / "t5_small").mkdir()
+    with pytest.raises(subprocess.TimeoutExpired):
+        subprocess.run(command, stdout=subprocess.DEVNULL, timeout=0.5)
+    (tmp_path / "de_en").mkdir()
+    files.run(*command, timeout=10)
+
+
+def test_rules_and_autoscaler_read_the_job_that_is_scraped():
+    job = one("ServiceMonitor", "takt")["spec"]["endpoints"][0]["relabelings"][0]["replacement"]
+    rules = [rule["expr"] for rule in one("PrometheusRule", "takt")["spec"]["groups"][0]["rules"]]
+    triggers = [each["metadata"]["query"] for each in one("ScaledObject", "takt-worker")["spec"]["triggers"]]
+    assert len(rules) == len(files.alerts())
+    for query in rules + triggers:
+        assert re.findall(r'\{job="([^"]*)"', query) == [job] * query.count("{")
+        assert not files.unknown_in_query(query)
+
+
+def test_the_autoscaler_counts_each_worker_once(tmp_path):
+    """Two front tiers each keep 24 slots busy and 10 sentences waiting, before two workers of 32 slots."""
+    series = [
+        {"series": f'{name}{{job="prod/takt", instance="{front}", model="m", {labels}}}', "values": values}
+        for front in "ab"
+        for name, labels, values in [
+            ("takt_stage_seconds_sum", 'stage="running"', "0+360x40"),
+            ("takt_stage_seconds_sum", 'stage="queue"', "0+100x40"),
+            ("takt_backlog_sentences", 'version="1"', "10x40"),
+            ("takt_worker_slots", 'worker="w1"', "32x40"),
+            ("takt_worker_slots", 'worker="w2"', "32x40"),
+        ]
+    ]
+    checks = [
+        {"expr": trigger["metadata"]["query"], "eval_time": "5m", "exp_samples": [{"value": value}]}
+        for trigger, value in zip(
+            one("ScaledObject", "takt-worker")["spec"]["triggers"], (1.5, 20), strict=True
+        )
+    ]
+    case = {"interval": "15s", "input_series": series, "promql_expr_test": checks}
+    (tmp_path / "case.yaml").write_text(yaml.safe_dump({"tests": [case]}))
+    files.run("promtool", "test", "rules", tmp_path / "case.yaml")

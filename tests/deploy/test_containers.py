@@ -1,0 +1,108 @@
+import json
+import os
+import re
+import shlex
+import signal
+import subprocess
+import sys
+import tomllib
+
+import grpc
+import pytest
+
+from takt.errors import TaktError
+from takt_cli import triton_install
+from tests import processes
+from tests.deploy import files
+
+COMPOSE = files.DEPLOY / "compose"
+COMMANDS = {"front": ["serve"], "worker": ["worker"], "export": ["export", "CHECKPOINT"]}
+
+
+@pytest.mark.parametrize("image", COMMANDS)
+def test_an_image_uses_real_variables_extras_and_files(image):
+    text = (files.DEPLOY / f"{image}.Dockerfile").read_text()
+    files.parse(COMMANDS[image], re.findall(r"(TAKT_\w+)=", text))
+    project = tomllib.loads((files.ROOT / "pyproject.toml").read_text())
+    assert set(re.search(r"/src\[(.*?)\]", text)[1].split(",")) <= set(
+        project["project"]["optional-dependencies"]
+    )
+    packages = project["tool"]["hatch"]["build"]["targets"]["wheel"]["packages"]
+    needed = {*(path.split("/")[0] for path in packages), *re.findall(r"^COPY (\S+)", text, re.MULTILINE)}
+    assert {f"!{path}" for path in needed} <= set((files.ROOT / ".dockerignore").read_text().split())
+    assert re.findall(r"^USER (.*)", text, re.MULTILINE) == ["1000:1000"]
+    files.run("sh", "-n", input=re.search(r"^RUN --mount=\S+((?:.*\\\n)*.*)", text, re.MULTILINE)[1])
+
+
+def test_the_command_for_an_admin_key_reaches_the_shared_database():
+    files.parse(["keys", "create", "admin"], ["TAKT_DATABASE_URL"])
+
+
+@pytest.fixture
+def image(tmp_path):
+    """The files of /opt/tritonserver in NVIDIA's image, that Takt cares about."""
+    backend = ("libtriton_python.so", "triton_python_backend_stub", "triton_python_backend_utils.py")
+    for name in ("bin/tritonserver", "lib/libtritonserver.so", *(f"backends/python/{n}" for n in backend)):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    return tmp_path
+
+
+def test_without_the_wheel_triton_is_the_image_s(image, monkeypatch):
+    assert not triton_install.links(image)["tritonserver"].is_relative_to(image)
+    monkeypatch.setitem(sys.modules, "pytriton", None)
+    library = triton_install.libpython()
+    assert triton_install.links(image) == {
+        "tritonserver": image / "bin" / "tritonserver",
+        **{f"backends/python/{file.name}": file for file in (image / "backends" / "python").iterdir()},
+        "triton_libs": image / "lib",
+        f"lib/{library.name}": library,
+    }
+
+
+def test_with_neither_the_extra_is_named(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pytriton", None)
+    with pytest.raises(TaktError, match=r"pip install \"\.\[triton\]\""):
+        triton_install.links(tmp_path)
+
+
+def test_the_probe_tells_a_dead_model_from_a_live_one(tmp_path):
+    with processes.worker("--clock", 4, home=tmp_path) as worker:
+
+        def probe():
+            env = processes.environment({"TAKT_GRPC_PORT": worker.grpc.rpartition(":")[2]})
+            command = [sys.executable, files.DEPLOY / "probe.py"]
+            return subprocess.run(command, env=env, capture_output=True, text=True)
+
+        assert probe().returncode == 0
+        with grpc.insecure_channel(worker.grpc) as channel:
+            # What the chart's readiness probe asks. The reply is the message `status: SERVING`.
+            assert channel.unary_unary("/grpc.health.v1.Health/Check")(b"") == b"\x08\x01"
+        # A stopped supervisor cannot revive the model, which is the case that the probe is for.
+        os.kill(worker.pid, signal.SIGSTOP)
+        try:
+            for stub in worker.descendants("triton_python"):
+                stub.kill()
+            failed = probe()
+        finally:
+            os.kill(worker.pid, signal.SIGCONT)
+        assert failed.returncode == 1
+        assert "not healthy" in failed.stderr
+
+
+@pytest.mark.deploy
+def test_the_compose_file(tmp_path):
+    env = tmp_path / "env"
+    env.write_text("POSTGRES_PASSWORD=a\nGRAFANA_PASSWORD=b\n")
+    command = ["docker-compose", "--env-file", env, "-f", COMPOSE / "compose.yaml", "config", "--format=json"]
+    services = json.loads(files.run(*command))["services"]
+    files.parse(["serve"], services["front"]["environment"])
+    files.parse(shlex.split(services["export"]["command"][0].partition("takt ")[2]))
+    assert {name for name, each in services.items() if "workers" in each["networks"]} == {"front", "worker"}
+    assert {port["host_ip"] for each in services.values() for port in each.get("ports", [])} == {"127.0.0.1"}
+    mounts = [mount for each in services.values() for mount in each.get("volumes", [])]
+    assert all((COMPOSE / mount["source"]).is_file() for mount in mounts if mount["type"] == "bind")
+    files.run("promtool", "check", "config", COMPOSE / "prometheus.yaml")
+
+    env.write_text("")
+    assert "set it in .env" in subprocess.run(command, capture_output=True, text=True).stderr
