@@ -136,7 +136,8 @@ class Client:
 
 def is_loopback(url: str) -> bool:
     try:
-        host = httpx.URL(url).host
+        # Without a scheme too, so that `Client` gets to say what is wrong with such a URL.
+        host = httpx.URL(url if "//" in url else f"//{url}").host
         return host == "localhost" or ipaddress.ip_address(host).is_loopback
     except (httpx.InvalidURL, ValueError):
         return False

@@ -101,7 +101,7 @@ BAD = {
     "negative timeout": (GOOD + b', "timeout_ms": -1}', 400, "invalid_request", "timeout_ms"),
     "huge timeout": (GOOD + b', "timeout_ms": 1' + b"0" * 40 + b"}", 400, "invalid_request", "timeout_ms"),
     "cache as text": (GOOD + b', "cache": "no"}', 400, "invalid_request", "cache"),
-    "format": (GOOD + b', "format": "rtf"}', 400, "invalid_request", "format"),
+    "format": (GOOD + b', "format": "rtf"}', 400, "invalid_request", "format must be 'text'"),
     "target": (b'{"text": "Hi", "target": "ja"}', 400, "unknown_pair", "en>de, en>fr, en>ro"),
     "source": (GOOD + b', "source": "fr"}', 400, "unknown_pair", "en>de, en>fr, en>ro"),
     "detected": (

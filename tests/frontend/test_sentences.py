@@ -57,6 +57,9 @@ def test_only_whitespace_lies_between_sentences(parts, repeats, language):
     ("text", "source"),
     [
         ("Login", "en"),
+        ("I love it so much!", "en"),
+        ("Two.", "en"),
+        ("Guten Morgen.", "de"),
         ("12:45", "en"),
         ("Hi", "en"),
         ("Das ist ein gutes Buch.", "de"),

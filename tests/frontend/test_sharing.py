@@ -83,8 +83,8 @@ async def test_a_refused_request_leaves_nothing_behind():
 
 async def test_one_failed_sentence_names_its_item_and_stops_the_rest():
     desk = Desk()
-    task = await desk.ask("fine", "word " * 600, *map(str, range(10, 110)))
-    with pytest.raises(TooLarge, match=r"text\[1\]"):
+    task = await desk.ask(*map(str, range(10, 110)), "word " * 600)
+    with pytest.raises(TooLarge, match=r"text\[100\]"):
         await desk.after(0.1, task)
     assert not desk.front.lane.backlog
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from typing import TypeVar
+from typing import TypeVar, get_args, get_type_hints
 
 import msgspec
 from aiohttp import web
@@ -13,6 +13,7 @@ READ_TIMEOUT_S = 30
 
 B = TypeVar("B")
 
+_BAD_CHOICE = re.compile(r"Invalid enum value .* - at `\$\.(\w+)`", re.DOTALL)
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
@@ -30,7 +31,7 @@ async def read(request: web.Request, shape: type[B]) -> B:
         # Decoding into a type stops at the first value of the wrong shape, however deep it goes.
         return msgspec.json.decode(text, type=shape)
     except msgspec.ValidationError as error:
-        raise InvalidRequest(str(error)[:300]) from None
+        raise InvalidRequest(_explained(error, shape)) from None
     except msgspec.DecodeError as error:
         # The decoder calls a surrogate near the end of the body a truncation.
         hint = "; is there a lone surrogate (\\ud800 to \\udfff)?" if _SURROGATE.search(text) else ""
@@ -39,6 +40,13 @@ async def read(request: web.Request, shape: type[B]) -> B:
 
 def reply(body: object, status: int = 200) -> web.Response:
     return web.Response(status=status, body=msgspec.json.encode(body), content_type="application/json")
+
+
+def _explained(error: msgspec.ValidationError, shape: type) -> str:
+    if found := _BAD_CHOICE.fullmatch(str(error)):
+        choices = get_args(get_type_hints(shape)[found[1]])
+        return f"{found[1]} must be {' or '.join(map(repr, choices))}"
+    return str(error)[:300]
 
 
 async def _bytes(request: web.Request) -> bytes:

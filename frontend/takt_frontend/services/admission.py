@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from takt.errors import Unavailable
+from takt.model_config import ModelConfig
 from takt_frontend.services.backlog import Backlog, Work
 from takt_frontend.services.instance import Instance
 from takt_frontend.services.runs import Run
@@ -27,14 +28,16 @@ def admit(
     if not instances:
         raise Unavailable("no worker has this model ready", code="no_worker", retry_after_s=1)
     model = instances[0].config.name
-    new = Work(len(runs), sum(run.tokens for run in runs))
-    longest = max(run.tokens for run in runs)
+    # The worker may refuse these by name at once, which tells the caller more than a 503 would.
+    sizes = [1 if may_be_too_long(run, instances[0].config) else run.tokens for run in runs]
+    new, longest = Work(len(runs), sum(sizes)), max(sizes)
     ahead = backlog.before(first.account, first.priority, new)
 
     own = backlog.rows_of(first.account, first.priority) + len(runs)
     places = limit if own <= KEPT_FOR_SMALL * limit / 2 else limit * (1 - KEPT_FOR_SMALL)
     if backlog and (
-        len(backlog) + new.rows > places or backlog.tokens + new.tokens > places * TOKENS_PER_PLACE
+        len(backlog) + new.rows > places
+        or backlog.tokens + sum(run.tokens for run in runs) > places * TOKENS_PER_PLACE
     ):
         wait_s = _starting_s(new, 0, instances, now)
         raise Unavailable(f"the queue for {model} is full", code="queue_full", retry_after_s=wait_s)
@@ -61,6 +64,10 @@ def admit(
         code="overloaded",
         retry_after_s=needed_s - allowed_s,
     )
+
+
+def may_be_too_long(run: Run, config: ModelConfig) -> bool:
+    return run.tokens > 0.75 * config.max_source_tokens
 
 
 def _finishing_s(

@@ -58,7 +58,8 @@ class Lane:
         now = self._clock()
         self._retries = min(RETRY_RESERVE[1], self._retries + RETRY_SHARE * len(runs))
         express = self._express(runs, now)
-        for run in runs:
+        # If a sentence is going to fail the request, it should do so before the others have run.
+        for run in sorted(runs, key=lambda run: not admission.may_be_too_long(run, self.config)):
             run.admitted = now
             if express and run.deadline > now:
                 self._send(run, express, Priority.URGENT, now)
