@@ -13,8 +13,8 @@ from takt_perf.drills.findings import Finding, echoed, latency_ms, none, none_fa
 from takt_perf.drills.stage import LIMIT, Stage, echoes, load_while
 from takt_perf.load import traffic
 from takt_perf.processes import Started
+from takt_worker import clock
 
-TRITON, MODEL = "tritonserver", "triton_python"
 FAULT_AT_S = 2.0
 SENTENCES = 4
 """In a request, so that a fault finds some requests half done."""
@@ -48,24 +48,25 @@ def freeze_worker(worker: Started) -> Iterator[None]:
 
 @contextmanager
 def kill_model(worker: Started) -> Iterator[None]:
-    _only(worker, MODEL).kill()
+    # The supervisor's relay has a process of the same name.
+    stubs = worker.descendants("triton_python")
+    _only([stub for stub in stubs if any(f"/{clock.NAME}/" in word for word in stub.cmdline())]).kill()
     yield
 
 
 @contextmanager
 def kill_triton(worker: Started) -> Iterator[None]:
-    _only(worker, TRITON).kill()
+    _only(worker.descendants("tritonserver")).kill()
     yield
 
 
 def _whole(worker: Started) -> list[psutil.Process]:
-    return [psutil.Process(worker.process.pid), _only(worker, TRITON), _only(worker, MODEL)]
+    return [psutil.Process(worker.process.pid), *worker.descendants("triton")]
 
 
-def _only(worker: Started, name: str) -> psutil.Process:
-    found = worker.descendants(name)
+def _only(found: list[psutil.Process]) -> psutil.Process:
     if len(found) != 1:
-        raise TaktError(f"the worker should have one process {name}, and has {len(found)}")
+        raise TaktError(f"the worker should have one process to kill, and has {len(found)}")
     return found[0]
 
 

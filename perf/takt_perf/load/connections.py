@@ -63,7 +63,7 @@ class _Connection(asyncio.Protocol):
     transport: asyncio.Transport
 
     def __init__(self) -> None:
-        self._parser = httptools.HttpResponseParser(self)  # type: ignore[arg-type]  # Callbacks are optional.
+        self._parser = httptools.HttpResponseParser(self)
         self._answer: asyncio.Future[Response] | None = None
         self._body = bytearray()
         self._retry_after_s: int | None = None
