@@ -9,7 +9,7 @@ RUN --mount=target=/src \
     && rm -rf /var/lib/apt/lists/* \
     && /usr/bin/python3 -m venv /opt/takt \
     && /opt/takt/bin/pip install --no-cache-dir --constraint /src/requirements.lock \
-        "/src[worker]" "tritonclient[grpc]" \
+        "/src[worker]" "tritonclient[grpc]" psutil \
     && install --directory --owner 1000 --group 1000 /models
 COPY deploy/probe.py /opt/takt/probe.py
 

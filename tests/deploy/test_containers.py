@@ -34,6 +34,17 @@ def test_an_image_uses_real_variables_extras_and_files(image):
     files.run("sh", "-n", input=re.search(r"^RUN --mount=\S+((?:.*\\\n)*.*)", text, re.MULTILINE)[1])
 
 
+def test_the_worker_s_image_has_all_of_the_extra_triton_but_the_wheel():
+    extra = tomllib.loads((files.ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"][
+        "triton"
+    ]
+    names = {re.split("[<>=]", each)[0].replace("takt-translate", "/src") for each in extra}
+    installed = re.search(
+        r"requirements.lock(.*?)&&", (files.DEPLOY / "worker.Dockerfile").read_text(), re.DOTALL
+    )[1]
+    assert set(shlex.split(installed.replace("\\", ""))) == names - {"nvidia-pytriton"}
+
+
 def test_the_command_for_an_admin_key_reaches_the_shared_database():
     files.parse(["keys", "create", "admin"], ["TAKT_DATABASE_URL"])
 
