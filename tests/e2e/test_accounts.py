@@ -3,6 +3,7 @@
 import contextlib
 import signal
 import socket
+import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
@@ -58,7 +59,9 @@ def started(clock, homes, env):
             for each in servers
         ]
         for server in servers:
-            assert not any(word in server.log.read_text() for word in ("s3cret", "Traceback", server.key))
+            assert server.stop() == 0
+            log = server.log.read_text()
+            assert not any(word in log for word in ("s3cret", "Traceback", server.key)), log
 
 
 @pytest.fixture(scope="module")
@@ -95,7 +98,9 @@ def test_admin_routes_need_the_right(replicas):
         if path.startswith("/v1/admin/")
     ]
     assert ("patch", "admin/accounts/{name}") in routes
-    assert {a.call(method, path, {}, key).status_code for method, path in routes} == {403}
+    assert {
+        a.call(method, path.replace("{", "").replace("}", ""), {}, key).status_code for method, path in routes
+    } == {403}
     assert a.call("PATCH", "admin/accounts/deputy", {"admin": True}).json()["admin"]
     assert "deputy" in [each["name"] for each in a.call("GET", "admin/accounts", key=key).json()["accounts"]]
 
@@ -175,6 +180,17 @@ def test_usage_is_stored_on_sigterm(clock, replicas, backends):
     wait_until(lambda: a.used(key) == 30, timeout=10)
 
 
+def test_translation_goes_on_while_sqlite_is_locked(clock, tmp_path):
+    with (
+        started(clock, [tmp_path], {}) as (a,),
+        contextlib.closing(sqlite3.connect(tmp_path / "takt.db")) as other,
+    ):
+        other.execute("BEGIN EXCLUSIVE")
+        assert (a.outcome(None), a.outcome("takt_unknown")) == ("ok", "database_unavailable")
+        other.rollback()
+        wait_until(lambda: other.execute("SELECT characters FROM usage").fetchall() == [(10,)])
+
+
 @pytest.mark.services
 @pytest.mark.parametrize("fault", ["killed", "frozen"])
 def test_translation_goes_on_while_postgres_and_valkey_are_away(clock, postgres, valkey, tmp_path, fault):
@@ -199,7 +215,7 @@ def test_translation_goes_on_while_postgres_and_valkey_are_away(clock, postgres,
         assert shares_rates("after")
         assert a.used(key) == 50
 
-        with getattr(postgres, fault)():
-            assert a.outcome(key) == "ok"
+        with getattr(postgres, fault)(), getattr(valkey, fault)():
+            assert a.outcome(None) == "ok"
             assert a.server.stop() == 0
-        a.server.wait_for("usage not stored.*steady")
+        a.server.wait_for("usage not stored.*admin")
