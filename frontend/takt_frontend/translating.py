@@ -1,16 +1,22 @@
 """Puts together the translator and the choice of model versions."""
 
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from random import Random
 from typing import NamedTuple
 
 from takt.settings import Settings
 from takt_frontend.adapters.database import Database
 from takt_frontend.adapters.discovery import Discovery
+from takt_frontend.adapters.rollout_store import RolloutStore
+from takt_frontend.background import background
 from takt_frontend.http import status
+from takt_frontend.http.rollouts import routes as rollout_routes
 from takt_frontend.http.routes import Route
 from takt_frontend.services.detection import Detector
 from takt_frontend.services.fleet import Fleet
+from takt_frontend.services.rollouts import Rollouts
 from takt_frontend.services.sharing import Sharing
 from takt_frontend.services.translation import Translator
 
@@ -25,7 +31,17 @@ async def running(
     settings: Settings, database: Database, fleet: Fleet, discovery: Discovery, detector: Detector
 ) -> AsyncIterator[Translating]:
     sharing = Sharing(settings.cache_bytes, fleet.metrics)
+    rollouts = Rollouts(RolloutStore(database), fleet, discovery.links, time.time)
+    # Before the first request, which must not go to a version that has been rolled back.
+    await rollouts.refresh()
     translator = Translator(
-        fleet, sharing, detector, max_sentences=settings.max_queue_sentences, clock=fleet.clock
+        fleet,
+        sharing,
+        detector,
+        rollouts,
+        max_sentences=settings.max_queue_sentences,
+        clock=fleet.clock,
+        draw=Random().random,
     )
-    yield Translating(translator, status.routes(fleet))
+    async with background(rollouts.follow()), background(rollouts.steer()):
+        yield Translating(translator, [*status.routes(fleet, rollouts.latest), *rollout_routes(rollouts)])

@@ -3,7 +3,7 @@
 import asyncio
 import struct
 from collections.abc import Callable, Coroutine
-from typing import Any
+from typing import Any, TypeVar
 
 import grpc
 import msgspec
@@ -11,7 +11,7 @@ import tritonclient.grpc.aio as triton
 from tritonclient.grpc import service_pb2
 from tritonclient.utils import InferenceServerException
 
-from takt import contract
+from takt import contract, control
 from takt.contract import Finish, Stats
 from takt.errors import Unavailable
 from takt.model_config import ModelConfig
@@ -22,6 +22,8 @@ CANCEL_GATHER_S = 0.005
 GIVE_UP_S = 30.0
 """A gRPC deadline that races with a reply can crash Triton 2.51. So the row's own timeout travels in band,
 and gRPC's comes this much later: only to free calls that a dead model will never answer."""
+
+T = TypeVar("T")
 
 _CHANNEL = [
     ("grpc.initial_reconnect_backoff_ms", 100),
@@ -46,7 +48,7 @@ class TritonLink:
         self._client = triton.InferenceServerClient(address, channel_args=_CHANNEL)
         # The client's own `infer` goes through NumPy and costs twice the CPU of filling the message here.
         self._infer = self._client._client_stub.ModelInfer
-        self._calls: set[asyncio.Task[None]] = set()
+        self._calls: set[asyncio.Task[Any]] = set()
         self._cancels: dict[ModelVersion, list[int]] = {}
 
     async def versions(self) -> set[ModelVersion]:
@@ -77,6 +79,10 @@ class TritonLink:
             self._spawn(self._send_cancels(model))
         self._cancels[model].append(row_id)
 
+    def ask(self, asked: control.Request) -> asyncio.Task[control.Report | None]:
+        """Gives `None` if the worker's supervisor does not answer, or it has none. Never cancel the task."""
+        return self._spawn(self._relay(asked))
+
     async def settle(self, wait_s: float) -> None:
         """Gives calls time to end. Closing the channel cancels them, which Triton may not survive."""
         if self._calls:
@@ -85,10 +91,21 @@ class TritonLink:
     async def close(self) -> None:
         await self._client.close()
 
-    def _spawn(self, call: Coroutine[None, None, None]) -> None:
+    def _spawn(self, call: Coroutine[None, None, T]) -> asyncio.Task[T]:
         task = asyncio.create_task(call)
         self._calls.add(task)
         task.add_done_callback(self._calls.discard)
+        return task
+
+    async def _relay(self, asked: control.Request) -> control.Report | None:
+        request = service_pb2.ModelInferRequest(model_name=control.MODEL)
+        request.inputs.add(name=control.REQUEST, datatype="BYTES", shape=(1,))
+        request.raw_input_contents.append(_element(msgspec.json.encode(asked)))
+        try:
+            response = await self._infer(request, timeout=GIVE_UP_S)
+            return msgspec.json.decode(response.raw_output_contents[0][4:], type=control.Report)
+        except (grpc.aio.AioRpcError, grpc.aio.UsageError, msgspec.DecodeError):
+            return None
 
     async def _call(self, request: Any, timeout_s: float, done: Callable[[Reply | Failure], None]) -> None:
         try:

@@ -1,9 +1,12 @@
 """What the service can do right now."""
 
+from collections.abc import Mapping
+
 from babel import Locale
 from msgspec import Struct
 
 from takt.errors import Unavailable
+from takt.rollouts import Rollout
 from takt_frontend.http.routes import Call, Route
 from takt_frontend.services.fleet import Fleet
 from takt_frontend.services.routing import Routes
@@ -29,12 +32,12 @@ class Status(Struct):
     status: str
 
 
-def routes(fleet: Fleet) -> list[Route]:
+def routes(fleet: Fleet, rollouts: Mapping[str, Rollout]) -> list[Route]:
     names = dict(Locale("en").languages)
 
     async def languages(call: Call) -> LanguagesReply:
         """The pairs that can be translated, and the names of their languages."""
-        pairs = Routes(fleet).pairs()
+        pairs = Routes(fleet, rollouts).pairs()
         codes = sorted({code for pair in pairs for code in pair})
         return LanguagesReply(
             [Language(code, names.get(code, code)) for code in codes],

@@ -1,11 +1,13 @@
 """From a language pair to the lane that serves it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from takt.errors import InvalidRequest, Unavailable
 from takt.model_config import ModelConfig
+from takt.rollouts import Phase, Rollout
 from takt_frontend.services.fleet import Fleet
 from takt_frontend.services.lane import Lane
+from takt_frontend.services.runs import ModelVersion
 
 MAX_LISTED = 40
 
@@ -13,17 +15,31 @@ MAX_LISTED = 40
 class Routes:
     """One request's view of the fleet. It picks one version per model, so a request never mixes versions."""
 
-    def __init__(self, fleet: Fleet) -> None:
-        newest = {
-            lane.key.model: lane
-            for lane in sorted(fleet.lanes.values(), key=lambda lane: (lane.ready, lane.key.version))
-            if lane.config.task == "translate"
-        }
+    def __init__(self, fleet: Fleet, rollouts: Mapping[str, Rollout], draw: float = 1.0) -> None:
+        """`draw`, from 0 to 1, is the request's lot: it goes to each canary whose share is greater."""
+        self._chosen: dict[str, Lane] = {}
+        self.canaries: set[Lane] = set()
+        self.used: set[Lane] = set()
+        """The lanes that `lane` has given out."""
+        for lane in fleet.lanes.values():
+            model = lane.key.model
+            rival = self._chosen.setdefault(model, lane)
+            if rival is not lane and _rank(lane, rollouts.get(model)) > _rank(rival, rollouts.get(model)):
+                self._chosen[model] = lane
+        for model, rollout in rollouts.items():
+            if rollout.phase is Phase.CANARY and draw < rollout.plan.share:
+                canary = fleet.lanes.get(ModelVersion(model, rollout.new))
+                if canary and canary.ready and canary is not self._chosen[model]:
+                    self._chosen[model] = canary
+                    self.canaries.add(canary)
         # A model made for few pairs does them better than one made for many.
         self._lanes = sorted(
-            newest.values(),
+            (lane for lane in self._chosen.values() if lane.config.task == "translate"),
             key=lambda lane: (not lane.ready, len(lane.config.sources) * len(lane.config.targets), lane.key),
         )
+
+    def version(self, model: str) -> int | None:
+        return self._chosen[model].key.version if model in self._chosen else None
 
     def pairs(self) -> dict[tuple[str, str], str]:
         """Each pair, and the model that serves it."""
@@ -49,6 +65,7 @@ class Routes:
     def lane(self, source: str, target: str) -> Lane:
         for lane in self._lanes:
             if lane.config.serves(source, target):
+                self.used.add(lane)
                 return lane
         raise self._unknown(f"{source[:20]!r} into {target[:20]!r}")
 
@@ -57,6 +74,14 @@ class Routes:
             return Unavailable("no worker has a model ready", code="no_worker", retry_after_s=1)
         listed = _listed(lane.config for lane in self._lanes)
         return InvalidRequest(f"no model translates {wanted}; the pairs are {listed}", code="unknown_pair")
+
+
+def _rank(lane: Lane, rollout: Rollout | None) -> tuple[bool, bool, bool, int, int]:
+    """The stable version. While that has no worker, or there is none, the one that most workers have."""
+    version = lane.key.version
+    stable = rollout is not None and version == rollout.stable
+    rejected = rollout is not None and rollout.phase is Phase.ROLLED_BACK and version == rollout.new
+    return lane.ready, stable, not rejected, sum(each.up for each in lane.instances.values()), version
 
 
 def _listed(configs: Iterable[ModelConfig]) -> str:

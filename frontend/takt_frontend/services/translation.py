@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 import msgspec
 
-from takt.errors import DeadlineExceeded, InvalidRequest, TooLarge
+from takt.errors import DeadlineExceeded, InvalidRequest, TaktError, TooLarge
 from takt.languages import normalise
-from takt_frontend.services import sentences
+from takt_frontend.services import canary, sentences
 from takt_frontend.services.detection import Detector
 from takt_frontend.services.fleet import Fleet
 from takt_frontend.services.lane import Lane
 from takt_frontend.services.pauses import Pauses
+from takt_frontend.services.rollouts import Rollouts
 from takt_frontend.services.routing import Routes
 from takt_frontend.services.sharing import Answer, Sentence, Sharing, Terms
 
@@ -53,44 +54,82 @@ class Translator:
         fleet: Fleet,
         sharing: Sharing,
         detector: Detector,
+        rollouts: Rollouts,
         *,
         max_sentences: int,
         clock: Callable[[], float],
+        draw: Callable[[], float],
     ) -> None:
         self._fleet = fleet
         self._sharing = sharing
         self._detector = detector
         self._max_sentences = max_sentences
+        self._rollouts = rollouts
         self._clock = clock
+        self._draw = draw
 
     async def translate(
         self, texts: Sequence[str], source: str | None, target: str, terms: Terms
     ) -> list[Translation]:
-        target = normalise(target)
+        source, target = None if source is None else normalise(source), normalise(target)
         try:
             async with asyncio.timeout(terms.deadline - self._clock()):
-                items = await self._split(texts, None if source is None else normalise(source), target)
-                wanted = [
-                    Sentence(item.lane, item.source, target, item.text[start:end], index)
-                    for index, item in enumerate(items)
-                    if item.lane
-                    for start, end in item.spans
-                ]
-                answers = iter(await self._sharing.answer(wanted, terms))
+                items, ordered = await self._answer(texts, source, target, terms)
         except TimeoutError:
             detail = (
                 "the timeout passed before the translation was ready; raise timeout_ms or send less at once"
             )
             raise DeadlineExceeded(detail) from None
-        pauses = Pauses()
+        pauses, answers = Pauses(), iter(ordered)
         translations = []
         for item in items:
             translations.append(_join(item, target, [next(answers) for _ in item.spans]))
             await pauses.pause()
         return translations
 
-    async def _split(self, texts: Sequence[str], source: str | None, target: str) -> list[_Item]:
-        routes = Routes(self._fleet)
+    async def _answer(
+        self, texts: Sequence[str], source: str | None, target: str, terms: Terms
+    ) -> tuple[list[_Item], list[Answer]]:
+        """What fails on a version that is not the stable one, or no longer is, runs again whole on that."""
+        routes = Routes(self._fleet, self._rollouts.latest, self._draw())
+        try:
+            return await self._attempt(routes, texts, source, target, terms)
+        except TaktError as error:
+            stable = Routes(self._fleet, self._rollouts.latest)
+            if all(stable.version(lane.key.model) == lane.key.version for lane in routes.used):
+                raise
+            code = error.code
+        answered = await self._attempt(stable, texts, source, target, terms)
+        if code not in canary.REFUSALS:
+            for lane in routes.canaries & routes.used:
+                self._rollouts.trials[lane.key.model].failed(code)
+        return answered
+
+    async def _attempt(
+        self, routes: Routes, texts: Sequence[str], source: str | None, target: str, terms: Terms
+    ) -> tuple[list[_Item], list[Answer]]:
+        items = await self._split(routes, texts, source, target)
+        wanted = [
+            Sentence(item.lane, item.source, target, item.text[start:end], index)
+            for index, item in enumerate(items)
+            if item.lane
+            for start, end in item.spans
+        ]
+        began = self._clock()
+        if canaries := routes.canaries & routes.used:
+            answers = await canary.attempt(self._sharing, wanted, terms, canaries, self._clock)
+        else:
+            answers = await self._sharing.answer(wanted, terms)
+        # An answer from the cache says nothing of a version, and one from several models not of which.
+        if len(routes.used) == 1 and terms.timeline.cached < len(wanted):
+            model, version = wanted[0].lane.key
+            if trial := self._rollouts.trials.get(model):
+                trial.served(version, self._clock() - began)
+        return items, answers
+
+    async def _split(
+        self, routes: Routes, texts: Sequence[str], source: str | None, target: str
+    ) -> list[_Item]:
         given = None if source is None else _lane(routes, source, target)
         served = routes.sources(target) if source is None else []
         pauses = Pauses()

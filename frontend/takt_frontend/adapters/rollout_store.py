@@ -1,0 +1,46 @@
+"""Each model's latest rollout, in SQL."""
+
+import msgspec
+from sqlalchemy import BigInteger, Column, String, Table, Text, select
+from sqlalchemy.dialects import postgresql, sqlite
+
+from takt.errors import TaktError
+from takt.rollouts import Rollout
+from takt_frontend.adapters import tables
+from takt_frontend.adapters.database import Database
+
+rollouts = Table(
+    "rollouts",
+    tables.metadata,
+    Column("model", String(255), primary_key=True),
+    Column("revision", BigInteger, nullable=False),
+    Column("state", Text, nullable=False),
+)
+
+
+class RolloutStore:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def read(self) -> list[Rollout]:
+        async with self._database.transaction() as connection:
+            states = list(await connection.scalars(select(rollouts.c.state)))
+        try:
+            return [msgspec.json.decode(state, type=Rollout) for state in states]
+        except msgspec.DecodeError as error:
+            raise TaktError(f"a rollout in the database is not in this release's format: {error}") from error
+
+    async def write(self, rollout: Rollout, after: int) -> bool:
+        """Does nothing, and says so, if the stored revision is no longer `after`."""
+        values = {"revision": rollout.revision, "state": msgspec.json.encode(rollout).decode()}
+        async with self._database.transaction() as connection:
+            insert = sqlite.insert if connection.dialect.name == "sqlite" else postgresql.insert
+            written = await connection.scalar(
+                insert(rollouts)
+                .values(model=rollout.model, **values)
+                .on_conflict_do_update(
+                    index_elements=["model"], set_=values, where=rollouts.c.revision == after
+                )
+                .returning(rollouts.c.model)
+            )
+        return written is not None

@@ -1,0 +1,209 @@
+"""Moves models from one version to another. Every front tier runs this; the database says who was first."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Mapping
+from typing import Protocol
+
+from msgspec.structs import replace
+
+from takt.control import Report, Request, Wanted
+from takt.errors import InvalidRequest, NotFound, TaktError
+from takt.rollouts import Phase, Plan, Progress, Rollout
+from takt_frontend.services.fleet import Fleet
+from takt_frontend.services.routing import Routes
+from takt_frontend.services.trial import Trial
+
+POLL_S = 0.5
+ASK_S = 1.0
+
+log = logging.getLogger(__name__)
+
+
+class Store(Protocol):
+    async def read(self) -> list[Rollout]: ...
+
+    async def write(self, rollout: Rollout, after: int) -> bool: ...
+
+
+class Supervised(Protocol):
+    def ask(self, request: Request) -> asyncio.Task[Report | None]: ...
+
+
+class Rollouts:
+    def __init__(
+        self, store: Store, fleet: Fleet, workers: Mapping[str, Supervised], time: Callable[[], float]
+    ) -> None:
+        self.latest: dict[str, Rollout] = {}
+        self.trials: dict[str, Trial] = {}
+        self._store = store
+        self._fleet = fleet
+        self._workers = workers
+        self._time = time
+        self._reports: dict[str, Report] = {}
+
+    async def refresh(self) -> None:
+        for rollout in await self._store.read():
+            self._adopt(rollout)
+
+    async def follow(self) -> None:
+        """Follows the database, and moves open rollouts on."""
+        failing = False
+        while True:
+            await asyncio.sleep(POLL_S)
+            try:
+                await self.advance()
+                failing = False
+            except TaktError as error:
+                if not failing:
+                    log.warning("rollouts stand still: %s", error.detail)
+                failing = True
+
+    async def steer(self) -> None:
+        """Keeps the workers in line. Apart from `follow`, so that it goes on while the database is away."""
+        while True:
+            if self.latest:
+                self._reports = await self._ask({name: self._wanted(r) for name, r in self.latest.items()})
+            await asyncio.sleep(POLL_S if any(r.is_open for r in self.latest.values()) else ASK_S)
+
+    async def advance(self) -> None:
+        await self.refresh()
+        for rollout in list(self.latest.values()):
+            if rollout.is_open and (step := self._next(rollout)):
+                await self._write(replace(rollout, phase=step[0], reason=step[1]))
+
+    def models(self) -> list[str]:
+        return sorted({key.model for key in self._fleet.lanes} | self.latest.keys())
+
+    def progress(self, model: str) -> Progress:
+        rollout = self.latest.get(model)
+        stable = rollout.stable if rollout else Routes(self._fleet, {}).version(model)
+        if stable is None:
+            raise NotFound(f"there is no model {model[:100]!r}; the models are {', '.join(self.models())}")
+        workers = {version: len(ready) for version, ready in sorted(self._ready(model).items()) if ready}
+        if not (rollout and rollout.phase is Phase.CANARY):
+            return Progress(model, stable, rollout, workers)
+        trial = self.trials[model]
+        medians = trial.median_ms(rollout.new), trial.median_ms(rollout.old)
+        return Progress(model, stable, rollout, workers, trial.requests, trial.errors, *medians)
+
+    async def start(self, model: str, plan: Plan) -> None:
+        await self.refresh()
+        stable, last = self.progress(model).stable, self.latest.get(model)
+        if last and last.is_open:
+            raise _refusal(f"version {last.new} of {model} is being rolled out; promote it or roll it back")
+        version = await self._choose(model, plan.version)
+        if version == stable:
+            raise _refusal(f"{model} already serves version {stable}; export a new one, or name another")
+        rollout = Rollout(
+            model=model,
+            old=stable,
+            new=version,
+            phase=Phase.LOADING,
+            plan=plan,
+            started=self._time(),
+            revision=last.revision if last else 0,
+        )
+        await self._command(rollout)
+
+    async def promote(self, model: str) -> None:
+        await self.refresh()
+        rollout = self.progress(model).rollout
+        if not (rollout and rollout.is_open):
+            raise _refusal(f"{model} has no rollout under way")
+        if lacking := self._lacking(rollout):
+            raise _refusal(f"version {rollout.new} is not ready on {lacking}")
+        await self._command(replace(rollout, phase=Phase.PROMOTED, reason="by hand"))
+
+    async def roll_back(self, model: str) -> None:
+        await self.refresh()
+        rollout = self.progress(model).rollout
+        if rollout and rollout.is_open:
+            await self._command(replace(rollout, phase=Phase.ROLLED_BACK, reason="by hand"))
+        elif rollout and rollout.phase is Phase.PROMOTED and rollout.old < rollout.new:
+            await self.start(model, Plan(rollout.old, samples=0))
+        else:
+            raise _refusal(f"{model} has nothing to roll back; name the version to go to")
+
+    async def _choose(self, model: str, version: int | None) -> int:
+        reports = await self._ask({model: Wanted()})
+        workers = sorted(set().union(*self._ready(model).values()))
+        if not workers:
+            raise _refusal(f"no worker has {model} ready")
+        on_disk = {}
+        for worker in workers:
+            if worker not in reports or model not in reports[worker].models:
+                raise _refusal(f"the supervisor of {worker} says nothing of {model}; is it a `takt worker`?")
+            on_disk[worker] = set(reports[worker].models[model].on_disk)
+        version = max(set().union(*on_disk.values())) if version is None else version
+        for worker, versions in on_disk.items():
+            if version not in versions:
+                raise _refusal(f"{worker} has no version {version} of {model}; it has {sorted(versions)}")
+        return version
+
+    def _next(self, rollout: Rollout) -> tuple[Phase, str] | None:
+        for worker, report in self._reports.items():
+            holding = report.models.get(rollout.model)
+            if holding and holding.revision == rollout.revision and rollout.new in holding.failed:
+                return Phase.ROLLED_BACK, f"on {worker}, {holding.failed[rollout.new]}"
+        plan, trial, lacking = rollout.plan, self.trials[rollout.model], self._lacking(rollout)
+        verdict = trial.verdict()
+        if verdict and (verdict[0] is Phase.ROLLED_BACK or not lacking):
+            return verdict
+        if rollout.phase is Phase.LOADING and not lacking:
+            return Phase.CANARY, ""
+        if self._time() - rollout.started < plan.timeout_s or (plan.manual and rollout.phase is Phase.CANARY):
+            return None
+        why = f"it is not ready on {lacking}" if lacking else "too little traffic has reached it to judge it"
+        return Phase.ROLLED_BACK, f"after {plan.timeout_s} s, {why}"
+
+    def _ready(self, model: str) -> dict[int, set[str]]:
+        return {
+            key.version: {address for address, instance in lane.instances.items() if instance.up}
+            for key, lane in self._fleet.lanes.items()
+            if key.model == model
+        }
+
+    def _lacking(self, rollout: Rollout) -> str:
+        """The workers that serve the old version and not yet the new one."""
+        ready = self._ready(rollout.model)
+        new = ready.get(rollout.new, set())
+        return ", ".join(sorted(ready.get(rollout.old, set()) - new)) or ("" if new else "any worker")
+
+    def _wanted(self, rollout: Rollout) -> Wanted:
+        busy = tuple(
+            key.version
+            for key, lane in self._fleet.lanes.items()
+            if key.model == rollout.model
+            and (lane.backlog or any(instance.in_flight for instance in lane.instances.values()))
+        )
+        return Wanted(rollout.revision, rollout.stable, rollout.new if rollout.is_open else None, busy)
+
+    async def _ask(self, models: dict[str, Wanted]) -> dict[str, Report]:
+        calls = {address: worker.ask(Request(models)) for address, worker in self._workers.items()}
+        if calls:
+            await asyncio.wait(calls.values(), timeout=2 * ASK_S)
+        done = {address: call for address, call in calls.items() if call.done() and not call.cancelled()}
+        return {address: report for address, call in done.items() if (report := call.result())}
+
+    async def _command(self, rollout: Rollout) -> None:
+        if not await self._write(rollout):
+            raise _refusal(f"the rollout of {rollout.model} has just changed; look at its status")
+
+    async def _write(self, rollout: Rollout) -> bool:
+        # From the time, so that workers also heed a database that was replaced or restored.
+        revised = replace(rollout, revision=max(rollout.revision + 1, int(1000 * self._time())))
+        if written := await self._store.write(revised, after=rollout.revision):
+            self._adopt(revised)
+        return written
+
+    def _adopt(self, rollout: Rollout) -> None:
+        known = self.latest.get(rollout.model)
+        if known is None or rollout.revision > known.revision:
+            self.latest[rollout.model], self.trials[rollout.model] = rollout, Trial(rollout)
+            change = f"{rollout.model} from version {rollout.old} to {rollout.new}"
+            log.info("rollout of %s: %s", change, ", ".join(filter(None, [rollout.phase, rollout.reason])))
+
+
+def _refusal(detail: str) -> InvalidRequest:
+    return InvalidRequest(detail, code="rollout_refused")

@@ -1,0 +1,70 @@
+"""A rollout as the admin routes show it and the database keeps it."""
+
+from enum import StrEnum
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from takt.control import Version
+
+PATH = "/v1/admin/rollouts"
+
+
+class Phase(StrEnum):
+    LOADING = "loading"
+    CANARY = "canary"
+    PROMOTED = "promoted"
+    ROLLED_BACK = "rolled_back"
+
+
+class Plan(Struct, frozen=True, forbid_unknown_fields=True):
+    """`version` is by default the newest on disk, which every worker must have."""
+
+    version: Version | None = None
+    share: Annotated[float, Meta(gt=0, le=0.9)] = 0.1
+    samples: Annotated[int, Meta(ge=0, le=1_000_000)] = 100
+    max_errors: Annotated[float, Meta(ge=0, le=1)] = 0.02
+    max_slowdown: Annotated[float, Meta(ge=1, le=1000)] = 2.0
+    timeout_s: Annotated[int, Meta(ge=1, le=7 * 86_400)] = 600
+    manual: bool = False
+
+
+class Rollout(Struct, frozen=True, kw_only=True):
+    """A model's latest rollout, from version `old` to `new`."""
+
+    format: Literal[1] = 1
+    model: str
+    old: int
+    new: int
+    phase: Phase
+    reason: str = ""
+    plan: Plan
+    started: float
+    """Seconds since 1970."""
+    revision: int
+
+    @property
+    def is_open(self) -> bool:
+        return self.phase in (Phase.LOADING, Phase.CANARY)
+
+    @property
+    def stable(self) -> int:
+        return self.new if self.phase is Phase.PROMOTED else self.old
+
+
+class Progress(Struct, frozen=True):
+    """A model's state. The counts are those of the front tier that answers, and of the present phase."""
+
+    model: str
+    stable: int
+    rollout: Rollout | None
+    workers: dict[int, int]
+    """By version, how many workers have it ready."""
+    canary_requests: int = 0
+    canary_errors: int = 0
+    canary_median_ms: float | None = None
+    stable_median_ms: float | None = None
+
+
+class Overview(Struct, frozen=True):
+    models: list[Progress]
