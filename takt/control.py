@@ -35,7 +35,7 @@ class Holding(msgspec.Struct, frozen=True):
     on_disk: list[int]
     loaded: list[int]
     failed: dict[int, str]
-    """Versions that are not tried again before the next revision, and why."""
+    """Versions that cannot be served, and why. One that broke is not tried again before the next revision."""
 
 
 class Report(msgspec.Struct, frozen=True):

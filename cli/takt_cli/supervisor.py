@@ -6,7 +6,7 @@ import os
 import sys
 import time
 from collections.abc import AsyncIterator
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import click
 import msgspec
@@ -34,11 +34,13 @@ class Supervisor:
         self._view = view
         self._versions = versions
         self._ready: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._stopping = False
         self._task = asyncio.ensure_future(self._keep_up())
 
     async def wait_ready(self) -> None:
         """Raises if the first start fails. Later ones are tried for ever."""
-        await asyncio.wait([self._ready, self._task], return_when=asyncio.FIRST_COMPLETED)
+        either: list[asyncio.Future[Any]] = [self._ready, self._task]
+        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         if self._task.done():
             self._task.result()
 
@@ -47,6 +49,7 @@ class Supervisor:
         await asyncio.shield(self._task)
 
     async def stop(self) -> None:
+        self._stopping = True
         self._task.cancel()
         with contextlib.suppress(asyncio.CancelledError, TaktError):
             await self._task
@@ -58,6 +61,9 @@ class Supervisor:
             try:
                 await self._serve()
             except TaktError as error:
+                # A crash at the very moment of the signal takes the place of the cancellation.
+                if self._stopping:
+                    raise
                 if not self._ready.done():
                     self._step_back(error)
                     continue

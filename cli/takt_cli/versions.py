@@ -1,5 +1,6 @@
 """Which versions a worker should have loaded, from what front tiers ask and what it has served before."""
 
+import os
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -28,7 +29,12 @@ class _Model:
     wanted: Wanted = field(default_factory=Wanted)
     loaded: set[int] = field(default_factory=set)
     failed: dict[int, str] = field(default_factory=dict)
+    missing: set[int] = field(default_factory=set)
     named: dict[int, float] = field(default_factory=dict)
+
+    @property
+    def asked(self) -> set[int]:
+        return {version for version in (self.wanted.stable, self.wanted.canary) if version is not None}
 
 
 class Versions:
@@ -67,10 +73,9 @@ class Versions:
         """For each model that is not as it should be, the versions to have next: one new at most."""
         changes = {}
         for name, model in self._models.items():
-            asked = {v for v in (model.wanted.stable, model.wanted.canary) if v is not None}
             recent = {v for v, when in model.named.items() if self._clock() - when < KEEP_S}
-            keep = model.loaded & (asked | recent | {model.serving}) - model.failed.keys()
-            add = sorted(asked - model.loaded - model.failed.keys())[:1]
+            keep = model.loaded & (model.asked | recent | {model.serving}) - model.failed.keys()
+            add = sorted(model.asked - model.loaded - model.missing - model.failed.keys())[:1]
             if (versions := keep if keep != model.loaded else keep.union(add)) != model.loaded:
                 changes[name] = versions
         return changes
@@ -101,7 +106,7 @@ class Versions:
             self._models[name].serving = version
         if not stable.items() <= self._remembered.items():
             self._remembered |= stable
-            draft = self._file.with_suffix(f".{id(self):x}")
+            draft = self._file.with_suffix(f".{os.getpid()}")
             draft.write_bytes(msgspec.json.encode(_Remembered(self._remembered)))
             draft.replace(self._file)
 
@@ -113,10 +118,10 @@ class Versions:
             model.failed = {v: why for v, why in model.failed.items() if v in model.loaded}
             model.wanted, named = wanted, named | model.loaded
         model.named |= dict.fromkeys(model.loaded & named, self._clock())
-        for version in (model.wanted.stable, model.wanted.canary):
-            if version is not None and version not in on_disk and version not in model.loaded:
-                model.failed[version] = "it is not in the repository"
-        return Holding(model.wanted.revision, on_disk, sorted(model.loaded), model.failed)
+        # Not kept among the failures, so that a version whose files come late is loaded then.
+        model.missing = model.asked - model.loaded - set(on_disk)
+        failed = model.failed | dict.fromkeys(model.missing, "it is not in the repository")
+        return Holding(model.wanted.revision, on_disk, sorted(model.loaded), failed)
 
     def _on_disk(self, name: str) -> list[int]:
         return catalog.versions(self._repository / name)

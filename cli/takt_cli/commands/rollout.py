@@ -11,7 +11,7 @@ from takt.errors import TaktError, Unauthorized, Unavailable
 from takt.rollouts import PATH, Overview, Phase, Plan, Progress, Rollout
 from takt.settings import Settings
 from takt_cli.commands.translate import _admin_key
-from takt_cli.options import settings_options
+from takt_cli.options import Callback, settings_options
 
 POLL_S = 0.25
 SHOW_S = 2.0
@@ -21,7 +21,7 @@ PATIENCE_S = 30.0
 _PLAN = Plan()
 
 
-def _plan_option(name: str, kind: click.ParamType, text: str) -> Any:  # type: ignore[type-arg]
+def _plan_option(name: str, kind: click.ParamType, text: str) -> Callable[[Callback], Callback]:  # type: ignore[type-arg]
     flag = "--" + name.replace("_", "-")
     return click.option(flag, type=kind, default=getattr(_PLAN, name), show_default=True, help=text)
 

@@ -1,0 +1,103 @@
+"""The judging of a canary, and front tiers that share a rollout through the database."""
+
+from random import Random
+from types import SimpleNamespace
+
+import pytest
+from msgspec.structs import replace
+
+from takt.rollouts import Phase, Plan, Rollout
+from takt.settings import Settings
+from takt_frontend.adapters.database import open_database
+from takt_frontend.adapters.rollout_store import RolloutStore
+from takt_frontend.services.fleet import Fleet
+from takt_frontend.services.metrics import Metrics
+from takt_frontend.services.rollouts import Rollouts
+from takt_frontend.services.routing import Routes
+from takt_frontend.services.runs import ModelVersion
+from takt_frontend.services.trial import Trial
+from takt_worker import clock
+
+CANARY = Rollout(model="clock", old=1, new=2, phase=Phase.CANARY, plan=Plan(), started=0, revision=1)
+
+
+def fleet_of(*workers):
+    fleet = Fleet(Metrics(), queue_limit=100, clock=lambda: 0.0, random=Random(0))
+    for number, versions in enumerate(workers):
+        fleet.update(f"w{number}", None, {ModelVersion("clock", v): clock.config(4) for v in versions})
+    for lane in fleet.lanes.values():
+        for instance in lane.instances.values():
+            instance.admit(0.0)
+    return fleet
+
+
+@pytest.fixture
+async def store(tmp_path):
+    async with open_database(Settings(home=tmp_path)) as database:
+        yield RolloutStore(database)
+
+
+@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize(
+    ("slowdown", "errors", "expected"),
+    [(1, 0, Phase.PROMOTED), (5, 0, Phase.ROLLED_BACK), (1, 0.15, Phase.ROLLED_BACK)],
+)
+def test_the_first_verdict_on_noisy_traffic(seed, slowdown, errors, expected):
+    chance, trial = Random(seed), Trial(CANARY)
+    while not (verdict := trial.verdict()):
+        seconds = 0.1 * chance.lognormvariate(0, 0.6)
+        if chance.random() > CANARY.plan.share:
+            trial.served(1, seconds)
+        elif chance.random() < errors:
+            trial.failed("worker_error")
+        else:
+            trial.served(2, slowdown * seconds)
+    assert verdict[0] is expected
+    assert trial.requests <= CANARY.plan.samples
+
+
+@pytest.mark.parametrize(
+    ("workers", "phase", "draw", "version"),
+    [
+        ([[1], [1], [2]], None, 0, 1),
+        ([[1], [2]], None, 0, 2),
+        ([[1, 2]], Phase.LOADING, 0, 1),
+        ([[1, 2]], Phase.CANARY, 0.09, 2),
+        ([[1, 2]], Phase.CANARY, 0.1, 1),
+        ([[1]], Phase.CANARY, 0, 1),
+        ([[1], [1, 2]], Phase.PROMOTED, 0.5, 2),
+        ([[1], [2], [2]], Phase.ROLLED_BACK, 0, 1),
+        ([[0], [2]], Phase.ROLLED_BACK, 0, 0),
+    ],
+)
+def test_the_version_that_a_request_gets(workers, phase, draw, version):
+    rollouts = {"clock": replace(CANARY, phase=phase)} if phase else {}
+    assert Routes(fleet_of(*workers), rollouts, draw).lane("en", "de").key.version == version
+
+
+@pytest.mark.parametrize(
+    ("workers", "change", "phase", "reason"),
+    [
+        ([[1, 2]], {}, Phase.ROLLED_BACK, "too little traffic"),
+        ([[1, 2], [1]], {"phase": Phase.LOADING}, Phase.ROLLED_BACK, "not ready on w1"),
+        ([[1, 2]], {"plan": Plan(manual=True)}, Phase.CANARY, ""),
+    ],
+)
+async def test_what_the_timeout_does(store, workers, change, phase, reason):
+    world = SimpleNamespace(now=599)
+    await store.write(replace(CANARY, **change), after=0)
+    rollouts = Rollouts(store, fleet_of(*workers), {}, lambda: world.now)
+    await rollouts.advance()
+    assert rollouts.latest["clock"].is_open
+    world.now = 600
+    await rollouts.advance()
+    (stored,) = await store.read()
+    assert stored.phase is phase and reason in stored.reason
+
+
+async def test_of_two_verdicts_the_first_holds(store):
+    assert await store.write(CANARY, after=0)
+    assert not await store.write(CANARY, after=0)
+    assert await store.write(replace(CANARY, phase=Phase.ROLLED_BACK, revision=2), after=1)
+    assert not await store.write(replace(CANARY, phase=Phase.PROMOTED, revision=3), after=1)
+    assert [each.phase for each in await store.read()] == [Phase.ROLLED_BACK]
