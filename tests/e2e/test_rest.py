@@ -60,6 +60,17 @@ def test_text_in_the_target_language_comes_back_unchanged(api):
     )
 
 
+def test_english_inside_a_german_text_is_translated(api):
+    german = "Das Haus ist sehr klein und sehr alt und steht am See.\n"
+    assert translate(api, german + "The house is small.")[0]["text"] == german + "Das Haus ist klein."
+
+
+def test_a_character_that_the_model_cannot_write_is_reported(api):
+    door, dots = translate(api, ["Open the door.", "The cafe\u0301 is closed…"], source="en")
+    assert [warning["code"] for warning in door["warnings"]] == ["unspelt_character"]
+    assert "warnings" not in dots
+
+
 def test_hundreds_of_sentences_come_back_in_order_and_as_they_do_alone(api):
     texts = [f"The law has {number} articles{' and one annex' * (number % 2)}." for number in range(100, 400)]
     together = [each["text"] for each in translate(api, texts, source="en", cache=False)]

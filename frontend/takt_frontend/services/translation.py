@@ -1,9 +1,7 @@
 """Translates texts: detect, split into sentences, route, wait for the answers, and put them together."""
 
 import asyncio
-import re
-from collections.abc import Callable, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -13,6 +11,7 @@ from takt.languages import normalise
 from takt_frontend.services import canary, sentences
 from takt_frontend.services.detection import Detector
 from takt_frontend.services.fleet import Fleet
+from takt_frontend.services.joining import Notice, join
 from takt_frontend.services.lane import Lane
 from takt_frontend.services.pauses import Pauses
 from takt_frontend.services.rollouts import Rollouts
@@ -21,13 +20,7 @@ from takt_frontend.services.sharing import Answer, Sentence, Sharing, Terms
 
 CHARACTERS_PER_TOKEN = 16
 """More than any language has. A longer sentence is refused here, without a trip to a worker."""
-
-
-class Notice(msgspec.Struct):
-    """Something that is wrong with a translation that was delivered all the same."""
-
-    code: str
-    detail: str
+SURE = 0.7
 
 
 class Translation(msgspec.Struct, omit_defaults=True):
@@ -137,14 +130,17 @@ class Translator:
         count = 0
         for index, text in enumerate(texts):
             language, lane = source or self._detector.source(text, served), given
+            candidates: Iterable[tuple[int, int]] = sentences.spans(text, language)
             if source is None:
+                if language == target:
+                    language, candidates = await self._strays(text, target, served, pauses)
                 try:
                     lane = _lane(routes, language, target)
                 except InvalidRequest as error:
                     detail = f"text[{index}] seems to be in {language!r} (set source if not): {error.detail}"
                     raise InvalidRequest(detail, code=error.code) from None
             spans = []
-            for start, end in sentences.spans(text, language) if lane else ():
+            for start, end in candidates if lane else ():
                 if lane and sentences.has_words(text[start:end]):
                     count += 1
                     self._check(index, end - start, count, lane)
@@ -153,6 +149,18 @@ class Translator:
             items.append(_Item(text, language, lane, spans))
             await pauses.pause()
         return items
+
+    async def _strays(
+        self, text: str, target: str, served: Sequence[str], pauses: Pauses
+    ) -> tuple[str, list[tuple[int, int]]]:
+        """In a text that is mostly in the target language, the sentences that are surely in a served one."""
+        found: dict[str, list[tuple[int, int]]] = {}
+        for start, end in sentences.spans(text, target):
+            detected = self._detector.detect(text[start:end])
+            if detected.language in served and detected.confidence >= SURE:
+                found.setdefault(detected.language, []).append((start, end))
+            await pauses.pause()
+        return max(found.items(), key=lambda each: len(each[1]), default=(target, []))
 
     def _check(self, index: int, characters: int, count: int, lane: Lane) -> None:
         if count > self._max_sentences:
@@ -173,31 +181,5 @@ def _lane(routes: Routes, source: str, target: str) -> Lane | None:
 def _join(item: _Item, target: str, answers: list[Answer]) -> Translation:
     if item.lane is None:
         return Translation(item.text, item.source, target, None, None)
-    foreign = _outside(item.lane.config.characters)
-    parts = []
-    unknown: set[str] = set()
-    cut, empty = [], []
-    position = 0
-    for number, ((start, end), answer) in enumerate(zip(item.spans, answers, strict=True), 1):
-        parts += [item.text[position:start], answer.text or item.text[start:end]]
-        position = end
-        unknown.update(foreign.findall(item.text, start, end))
-        if answer.cut:
-            cut.append(str(number))
-        if not answer.text:
-            empty.append(str(number))
-    found = {
-        "output_limit": (cut, "the translation hit the output limit and may be incomplete, in sentence"),
-        "untranslated": (empty, "the model gave no translation, so the source is kept, in sentence"),
-        "unknown_characters": (sorted(unknown), "these are outside the model's vocabulary and may be lost:"),
-    }
-    warnings = [
-        Notice(code, f"{what} {', '.join(where[:50])}") for code, (where, what) in found.items() if where
-    ]
-    return Translation("".join(parts) + item.text[position:], item.source, target, *item.lane.key, warnings)
-
-
-@lru_cache(maxsize=64)
-def _outside(characters: str) -> re.Pattern[str]:
-    covered = re.sub("[0-9a-f]+", lambda code: f"\\U{code[0]:0>8}", characters).replace(",", "")
-    return re.compile(f"[^\\s{covered}]")
+    text, warnings = join(item.text, item.spans, answers, item.lane.config.characters)
+    return Translation(text, item.source, target, *item.lane.key, warnings)
