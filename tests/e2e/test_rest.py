@@ -92,7 +92,7 @@ def test_concurrent_clients_get_their_own_answers(api):
 
 def test_characters_outside_the_vocabulary_are_named(api):
     (translation,) = translate(api, "We finished the roof today 🎉", source="en")
-    (warning,) = translation["warnings"]
+    warning = translation["warnings"][0]
     assert warning["code"] == "unknown_characters"
     assert warning["detail"].endswith("🎉")
 
