@@ -10,7 +10,7 @@ import click
 
 from takt.errors import TaktError
 from takt_perf import sentences
-from takt_perf.drills import faults, hangups, lengths, traffic
+from takt_perf.drills import faults, hangups, lengths, rollouts, traffic
 from takt_perf.drills.findings import Finding
 from takt_perf.drills.stage import Stage, staged
 
@@ -27,6 +27,9 @@ DRILLS: dict[str, Callable[[Stage], Iterator[Finding]]] = {
     "worker-loses-model": partial(faults.one_of_two, fault=faults.kill_model),
     "only-model-killed": partial(faults.the_only_one, fault=faults.kill_model),
     "only-triton-killed": partial(faults.the_only_one, fault=faults.kill_triton),
+    "rollout": rollouts.rollout,
+    "failed-rollout": rollouts.failed_rollout,
+    "rollback": rollouts.rollback,
     "hang-ups": hangups.hang_ups,
 }
 

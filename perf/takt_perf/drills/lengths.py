@@ -10,14 +10,16 @@ from takt_frontend.services.sentences import spans
 from takt_perf.drills.findings import Finding, latency_ms, none_failed, steady_rate
 from takt_perf.drills.stage import Stage, load
 from takt_perf.load import traffic
-from takt_perf.load.generator import Record
+from takt_perf.load.generator import CONNECTIONS, Record
 from takt_perf.processes import Started
 
 TIMES_LONGER = 10
 LONG_EVERY = 10
 MAX_CHARACTERS = 1600
 """About 400 of the starter's 512 tokens."""
-BURST = 600
+TRIAL = 100
+"""Sentences that warm the model, and show how many make a burst of `BURST_S`."""
+BURST_S = 8
 SECONDS = 15
 
 
@@ -27,7 +29,6 @@ def long_sentences(stage: Stage) -> Iterator[Finding]:
     plain = Random(0).choices(short, k=10_000)
     mixed = [next(longs) if index % LONG_EVERY == 0 else text for index, text in enumerate(plain, 1)]
     server = stage.serve(*(("--repository", stage.repository) if stage.repository else ()))
-    _burst(mixed[:50], server)
 
     alone = yield from _at_70_percent("Short alone", plain, server)
     together = yield from _at_70_percent("With 10% long", mixed, server)
@@ -62,10 +63,9 @@ def _is_one_sentence(text: str) -> bool:
 
 
 def _at_70_percent(mix: str, texts: list[str], server: Started) -> Generator[Finding, None, list[Record]]:
-    burst = _burst(texts[:BURST], server)
-    if failed := [each.code for each in burst if not each.good]:
-        raise TaktError(f"{len(failed)} requests failed while the capacity was measured, as with {failed[0]}")
-    capacity = steady_rate(burst)
+    trial_s = max(each.ended_s for each in _burst(texts[:TRIAL], server))
+    count = min(CONNECTIONS, round(TRIAL * max(1, BURST_S / trial_s)))
+    capacity = steady_rate(_burst(texts[:count], server))
     yield Finding(f"{mix}: capacity, sentences a second", capacity)
     return load(traffic.plan(traffic.poisson(0.7 * capacity, SECONDS), texts, traffic.Options()), server)
 
@@ -73,7 +73,10 @@ def _at_70_percent(mix: str, texts: list[str], server: Started) -> Generator[Fin
 def _burst(texts: list[str], server: Started) -> list[Record]:
     # A millisecond apart, so that they arrive in the order of the mix.
     times = [index / 1000 for index in range(len(texts))]
-    return load(traffic.plan(times, texts, traffic.Options(timeout_ms=300_000)), server)
+    records = load(traffic.plan(times, texts, traffic.Options(timeout_ms=120_000)), server)
+    if failed := [each.code for each in records if not each.translation]:
+        raise TaktError(f"{len(failed)} requests failed while the capacity was measured, as with {failed[0]}")
+    return records
 
 
 def _characters(records: Sequence[Record]) -> tuple[float, float]:

@@ -42,13 +42,11 @@ class Stage:
     def clock(self) -> Started:
         return self.serve("--clock", SLOTS)
 
-    def two_workers(self) -> list[Started]:
-        return [
-            self.stack.enter_context(
-                processes.start("worker", "--clock", SLOTS // 2, home=self.scratch / name)
-            )
-            for name in ("first", "second")
-        ]
+    def two_workers(self, *arguments: object) -> list[Started]:
+        """Unless told otherwise, clocks that share the slots of one."""
+        arguments = arguments or ("--clock", SLOTS // 2)
+        starts = (processes.start("worker", *arguments, home=self.scratch / name) for name in ("one", "two"))
+        return [self.stack.enter_context(start) for start in starts]
 
     def front(self, workers: Sequence[Started]) -> Started:
         front = self.serve("--triton", ",".join(worker.grpc() for worker in workers))
