@@ -78,7 +78,7 @@ def test_bulk_yields_but_is_not_starved():
 def test_losing_one_of_two_workers_fails_nothing(state):
     world, workers, [front] = cluster(workers=2)
     texts = front.offer("steady", 320, 15)
-    world.at(3, workers[0].break_down, state, 4)
+    world.at(3, workers[0].fail, state, 4)
     world.run(9)
     before = workers[0].started.total()
     world.run(20)
@@ -118,7 +118,7 @@ def test_retries_keep_to_their_budget():
     for text in texts:
         front.ask(text)
     for worker in workers:
-        world.at(world.now + 0.02, worker.break_down, "killed", 1)
+        world.at(world.now + 0.02, worker.fail, "killed", 1)
     world.run(10)
     assert len(front.answered(texts)) == pytest.approx(100 + 0.2 * 600, abs=1)
 
@@ -147,7 +147,7 @@ def test_each_sentence_gets_exactly_one_outcome(seed):
             world.at(due + chance.random() * 0.3, cancel, tier, text)
     for _ in range(chance.randint(0, 5)):
         state = chance.choice(["killed", "frozen"])
-        world.at(chance.uniform(0.5, 10), chance.choice(workers).break_down, state, chance.uniform(0.1, 7))
+        world.at(chance.uniform(0.5, 10), chance.choice(workers).fail, state, chance.uniform(0.1, 7))
     world.run(80)
 
     for tier, text in asked:

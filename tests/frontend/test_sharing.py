@@ -6,7 +6,6 @@ import pytest
 
 from takt.contract import Priority
 from takt.errors import TooLarge, Unavailable
-from takt_frontend.services.runs import ModelVersion
 from takt_frontend.services.sharing import Sentence, Sharing, Terms
 from takt_frontend.services.timeline import Timeline
 from tests.frontend.virtual import MODEL, cluster
@@ -43,7 +42,7 @@ async def test_equal_sentences_run_once_and_then_come_from_the_cache():
 @pytest.mark.parametrize("gap_s", [0, 1])
 async def test_nothing_is_shared_across_what_shapes_a_result(other, gap_s):
     desk = Desk()
-    newer = ModelVersion("clock", 2)
+    newer = MODEL._replace(version=2)
     desk.front.fleet.update("worker-0", desk.worker, dict.fromkeys([MODEL, newer], desk.worker.config))
     await desk.after(1)
     first = await desk.ask("a")
@@ -55,7 +54,7 @@ async def test_nothing_is_shared_across_what_shapes_a_result(other, gap_s):
 
 async def test_a_shared_run_outlives_its_first_client_and_that_clients_deadline():
     desk = Desk()
-    desk.worker.break_down("killed", 0.6)
+    desk.worker.fail("killed", 0.6)
     hasty, patient = await desk.ask("a", timeout_s=0.2), await desk.ask("a")
     hasty.cancel()
     assert await desk.after(3, patient) == [["a"]]

@@ -1,0 +1,164 @@
+"""Plays arrivals against a fleet, and sums up what the callers saw."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+from random import Random
+
+import msgspec
+
+from takt.contract import Finish, Priority
+from takt.errors import TaktError
+from takt.model_config import ROUND_MS, ModelConfig
+from takt.settings import Settings
+from takt_frontend.services.fleet import TICK_S, Fleet
+from takt_frontend.services.metrics import Metrics
+from takt_frontend.services.runs import Failure, ModelVersion, Reply, Row, Run, estimate_tokens
+from takt_perf.simulator.arrivals import MAX_TOKENS, Arrival
+from takt_perf.simulator.costs import Costs, text_of
+from takt_perf.simulator.worker import Closing, VirtualWorker
+from takt_perf.simulator.world import World
+from takt_worker import clock
+
+MODEL = ModelVersion("simulated", 1)
+START_S = 1.0
+"""Time for the first probes, before the first arrival."""
+
+
+class Scenario(msgspec.Struct, frozen=True, kw_only=True):
+    costs: Costs
+    slots: int
+    round_ms: int = ROUND_MS
+    workers: int = 1
+    fronts: int = 1
+    """With none, callers go straight to the workers in turn, as perf_analyzer does."""
+    timeout_s: float = 10.0
+    closing: Closing = "free"
+    lose_worker_at_s: float | None = None
+
+    def config(self) -> ModelConfig:
+        # Rows of a fixed round cost the same however long they are, so they are placed like the clock's.
+        engine = clock.NAME if self.costs.tokens_per_step > 1 else "onnx"
+        changes = {"round_ms": self.round_ms, "engine": engine, "max_source_tokens": 2 * MAX_TOKENS}
+        return msgspec.structs.replace(clock.config(self.slots), name=MODEL.model, **changes)
+
+
+class Outcome(msgspec.Struct, frozen=True, kw_only=True):
+    """Latencies are of the answered sentences, and infinite if there was none."""
+
+    offered: int
+    answered: int
+    refused: dict[str, int]
+    """By code. `deadline_exceeded` counts late answers too."""
+    goodput_per_s: float
+    p50_ms: float
+    p90_ms: float
+    p99_ms: float
+    carried_over: float
+    """The share of answered sentences that took more than one round."""
+    batch_rows: float
+    """The mean batch, as sentences saw it."""
+
+
+def simulate(scenario: Scenario, arrivals: Sequence[Arrival]) -> Outcome:
+    """`arrivals` are in order of time. Each costs about 0.1 ms of CPU."""
+    world, callers = World(), _Callers(scenario.timeout_s)
+    config = scenario.config()
+    workers = [
+        VirtualWorker(world, config, scenario.costs, scenario.closing) for _ in range(scenario.workers)
+    ]
+    fleets = [front_tier(world, workers, seed) for seed in range(scenario.fronts)]
+
+    def arrive(number: int, tokens: int) -> None:
+        text, asked = text_of(tokens), world.now
+        done = partial(callers.note, world, asked)
+        if not fleets:
+            row = Row(number, text, "en", "de", round(scenario.timeout_s * 1000), Priority.INTERACTIVE)
+            workers[number % len(workers)].send(MODEL, row, done)
+            return
+        deadline = asked + scenario.timeout_s
+        run = Run(text, "en", "de", estimate_tokens(text), "", Priority.INTERACTIVE, deadline, done)
+        ask(fleets[number % len(fleets)], run)
+
+    if scenario.lose_worker_at_s is not None:
+        world.at(START_S + scenario.lose_worker_at_s, workers[0].break_down, "killed")
+    for number, (at_s, tokens) in enumerate(arrivals):
+        world.run(START_S + at_s)
+        arrive(number, tokens)
+    span_s, end = world.now - START_S, world.now + scenario.timeout_s
+    while world.now < end and callers.heard < len(arrivals):
+        world.run(world.now + 1)
+    return callers.outcome(len(arrivals), span_s)
+
+
+def front_tier(
+    world: World, workers: Sequence[VirtualWorker], seed: int, queue_limit: int | None = None
+) -> Fleet:
+    limit = queue_limit or Settings().max_queue_sentences
+    fleet = Fleet(Metrics(), queue_limit=limit, clock=lambda: world.now, random=Random(seed))
+    for number, worker in enumerate(workers):
+        fleet.update(f"worker-{number}", worker, {MODEL: worker.config})
+
+    def tick() -> None:
+        fleet.tick()
+        world.at(world.now + TICK_S, tick)
+
+    tick()
+    return fleet
+
+
+def ask(fleet: Fleet, run: Run) -> None:
+    lane = fleet.lanes[MODEL]
+    try:
+        lane.check([run])
+    except TaktError as refusal:
+        run.done(refusal)
+    else:
+        lane.submit([run])
+
+
+class _Callers:
+    def __init__(self, timeout_s: float) -> None:
+        self.heard = 0
+        self._timeout_s = timeout_s
+        self._latencies: list[float] = []
+        self._refused: Counter[str] = Counter()
+        self._carried = 0
+        self._rows = 0
+        self._first_s, self._last_s = math.inf, -math.inf
+
+    def note(self, world: World, asked: float, reply: Reply | Failure | TaktError) -> None:
+        self.heard += 1
+        if isinstance(reply, TaktError):
+            self._refused[reply.code] += 1
+        elif isinstance(reply, Failure):
+            self._refused["no_worker"] += 1
+        elif reply.finish is Finish.EXPIRED or world.now - asked > self._timeout_s:
+            self._refused["deadline_exceeded"] += 1
+        elif reply.finish is not Finish.ENDED:
+            self._refused[reply.finish.value] += 1
+        else:
+            self._latencies.append(world.now - asked)
+            self._carried += reply.stats.rounds > 1
+            self._rows += reply.stats.live
+            self._first_s, self._last_s = min(self._first_s, world.now), world.now
+
+    def outcome(self, offered: int, span_s: float) -> Outcome:
+        ordered = sorted(self._latencies)
+        count = len(ordered)
+        p50, p90, p99 = (
+            1000 * ordered[math.ceil(p * count) - 1] if count else math.inf for p in (0.5, 0.9, 0.99)
+        )
+        return Outcome(
+            offered=offered,
+            answered=count,
+            refused=dict(self._refused + Counter(deadline_exceeded=offered - self.heard)),
+            # A queue that is worked off after the last arrival must not pass for a higher rate.
+            goodput_per_s=count / max(span_s, self._last_s - self._first_s, 1e-9),
+            p50_ms=p50,
+            p90_ms=p90,
+            p99_ms=p99,
+            carried_over=self._carried / max(1, count),
+            batch_rows=self._rows / max(1, count),
+        )

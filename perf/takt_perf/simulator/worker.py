@@ -1,0 +1,118 @@
+"""A worker in virtual time: the real intake and rounds, behind the front tier's `Link`."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Literal
+
+import msgspec
+
+from takt.contract import Priority
+from takt.model_config import ModelConfig
+from takt_frontend.services import runs
+from takt_frontend.services.runs import Failure, ModelVersion, Reply
+from takt_perf.simulator.costs import CostedEngine, Costs, Task
+from takt_perf.simulator.world import World
+from takt_worker.crews import Crew
+from takt_worker.intake import Sent, make_row
+from takt_worker.rounds import Rounds
+from takt_worker.rows import Result, Row
+
+Closing = Literal["free", "full", "timer"]
+"""What closes a batch. Takt does `free`; the others are there to be compared with it."""
+Done = Callable[[Reply | Failure], None]
+
+
+class VirtualWorker:
+    def __init__(self, world: World, config: ModelConfig, costs: Costs, closing: Closing = "free") -> None:
+        self.world = world
+        self.config = config
+        self._costs = costs
+        self._closing = closing
+        self._hop_s = costs.transit_s / 2
+        self._calls: dict[int, Done] = {}
+        self._ahead: float | None = None
+        """A round is worked out at its start, on a clock that runs ahead of the world's."""
+        self.restart()
+
+    def restart(self) -> None:
+        self.state = "up"
+        self.engines = [CostedEngine(self._costs, self._spend) for _ in range(self._costs.crews)]
+        self.rounds = Rounds(
+            self.engines, slots=self.config.slots, round_s=self.config.round_ms / 1000, clock=self._clock
+        )
+        self._busy: set[Crew[Task]] = set()
+        self._gathered: list[Row[Task]] = []
+
+    def break_down(self, state: Literal["killed", "frozen"]) -> None:
+        """A killed worker fails its calls, and a frozen one never answers them."""
+        self.state = state
+        calls, self._calls = self._calls, {}
+        for done in calls.values() if state == "killed" else ():
+            self._answer(done, Failure.CRASHED)
+
+    def send(self, model: ModelVersion, row: runs.Row, done: Done) -> None:
+        self.world.at(self.world.now + self._hop_s, self._arrive, row, done)
+
+    def cancel(self, model: ModelVersion, row_id: int) -> None:
+        self.world.at(self.world.now + self._hop_s, self.rounds.cancel, [row_id])
+
+    def _arrive(self, sent: runs.Row, done: Done) -> None:
+        if self.state == "killed":
+            self._answer(done, Failure.TURNED_AWAY)
+        if self.state != "up":
+            return
+        self._calls[sent.id] = done
+        options = sent.options and msgspec.json.encode(sent.options)
+        cells = Sent(sent.text.encode(), b"en", b"de", sent.id, sent.timeout_ms, sent.priority, options)
+        row = make_row(cells, self.config, self.engines[0], partial(self._finished, sent.id), self.world.now)
+        if isinstance(row, Result):
+            self._finished(sent.id, row)
+        elif self._closing == "free" or row.priority is Priority.URGENT:
+            self._submit([row])
+        else:
+            self._gathered.append(row)
+            if len(self._gathered) == self.config.slots:
+                self._close(self._gathered)
+            elif self._closing == "timer" and len(self._gathered) == 1:
+                self.world.at(self.world.now + self.config.round_ms / 1000, self._close, self._gathered)
+
+    def _close(self, batch: list[Row[Task]]) -> None:
+        if batch is self._gathered:
+            self._gathered = []
+            self._submit(batch)
+
+    def _submit(self, rows: list[Row[Task]]) -> None:
+        self.rounds.submit(rows)
+        self._wake()
+
+    def _wake(self) -> None:
+        for crew in self.rounds.crews:
+            if self.state == "up" and crew not in self._busy and self.rounds.has_work(crew):
+                self._busy.add(crew)
+                self._ahead = self.world.now
+                self.rounds.run_round(crew)
+                self.world.at(self._ahead, self._rest, crew)
+                self._ahead = None
+
+    def _rest(self, crew: Crew[Task]) -> None:
+        self._busy.discard(crew)
+        self._wake()
+
+    def _finished(self, row_id: int, result: Result) -> None:
+        self.world.at(self._clock(), self._reply, row_id, result)
+
+    def _reply(self, row_id: int, result: Result) -> None:
+        if done := self._calls.pop(row_id, None):
+            # The round could not see what has arrived since its start.
+            stats = result.stats._replace(backlog=self.rounds.stats().backlog)
+            self._answer(done, Reply(result.finish, result.text, result.detail, stats))
+
+    def _answer(self, done: Done, reply: Reply | Failure) -> None:
+        self.world.at(self.world.now + self._hop_s, done, reply)
+
+    def _clock(self) -> float:
+        return self.world.now if self._ahead is None else self._ahead
+
+    def _spend(self, seconds: float) -> None:
+        # A hair more, or rounding would let a step that takes just the round leave time for another.
+        self._ahead = self._clock() + seconds + 1e-9
