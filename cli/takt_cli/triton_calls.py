@@ -45,7 +45,7 @@ class Calls:
             if "DEADLINE_EXCEEDED" in error.status():
                 raise DeadlineExceeded(f"it did not load within {LOAD_S} s") from error
             why = re.sub(r".* state: ([A-Z][a-z ]+: )?(TaktError: )?", "", error.message().partition("\n")[0])
-            raise TaktError(f"it failed to load: {why[:500]}") from error
+            raise TaktError(f"it failed to load: {why.rstrip(';')[:500]}") from error
 
     async def probe(self, model: str, version: int) -> bool:
         """Whether the model has answered. It has no gRPC deadline, which can crash Triton 2.51."""

@@ -19,7 +19,7 @@ SLOW_MODEL = """
 import pathlib, time
 class TritonPythonModel:
     def initialize(self, args):
-        pathlib.Path(__file__).with_name("loading").touch()
+        pathlib.Path(__file__).resolve().with_name("loading").touch()
         time.sleep(120)
 """
 

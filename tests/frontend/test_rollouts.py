@@ -32,8 +32,8 @@ def fleet_of(*workers):
 
 
 @pytest.fixture
-async def store(tmp_path):
-    async with open_database(Settings(home=tmp_path)) as database:
+async def store(tmp_path, database_url):
+    async with open_database(Settings(home=tmp_path, database_url=database_url)) as database:
         yield RolloutStore(database)
 
 

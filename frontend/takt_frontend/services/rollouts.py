@@ -14,8 +14,9 @@ from takt_frontend.services.fleet import Fleet
 from takt_frontend.services.routing import Routes
 from takt_frontend.services.trial import Trial
 
-POLL_S = 0.5
-ASK_S = 1.0
+OPEN_POLL_S = 0.5
+IDLE_POLL_S = 1.0
+ASK_S = 2.0
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +51,7 @@ class Rollouts:
         """Follows the database, and moves open rollouts on."""
         failing = False
         while True:
-            await asyncio.sleep(POLL_S)
+            await self._pause()
             try:
                 await self.advance()
                 failing = False
@@ -64,7 +65,7 @@ class Rollouts:
         while True:
             if self.latest:
                 self._reports = await self._ask({name: self._wanted(r) for name, r in self.latest.items()})
-            await asyncio.sleep(POLL_S if any(r.is_open for r in self.latest.values()) else ASK_S)
+            await self._pause()
 
     async def advance(self) -> None:
         await self.refresh()
@@ -125,6 +126,9 @@ class Rollouts:
         else:
             raise _refusal(f"{model} has nothing to roll back; name the version to go to")
 
+    async def _pause(self) -> None:
+        await asyncio.sleep(OPEN_POLL_S if any(r.is_open for r in self.latest.values()) else IDLE_POLL_S)
+
     async def _choose(self, model: str, version: int | None) -> int:
         reports = await self._ask({model: Wanted()})
         workers = sorted(set().union(*self._ready(model).values()))
@@ -182,7 +186,7 @@ class Rollouts:
     async def _ask(self, models: dict[str, Wanted]) -> dict[str, Report]:
         calls = {address: worker.ask(Request(models)) for address, worker in self._workers.items()}
         if calls:
-            await asyncio.wait(calls.values(), timeout=2 * ASK_S)
+            await asyncio.wait(calls.values(), timeout=ASK_S)
         done = {address: call for address, call in calls.items() if call.done() and not call.cancelled()}
         return {address: report for address, call in done.items() if (report := call.result())}
 
