@@ -157,7 +157,7 @@ class Translator:
         found: dict[str, list[tuple[int, int]]] = {}
         for start, end in sentences.spans(text, target):
             detected = self._detector.detect(text[start:end])
-            if detected.language in served and detected.confidence >= SURE:
+            if detected.language and detected.language in served and detected.confidence >= SURE:
                 found.setdefault(detected.language, []).append((start, end))
             await pauses.pause()
         return max(found.items(), key=lambda each: len(each[1]), default=(target, []))
