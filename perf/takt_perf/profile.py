@@ -1,0 +1,76 @@
+"""What `takt perf` measured of one worker, as a JSON file that `takt plan` reads."""
+
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+
+from takt.errors import TaktError
+from takt.model_config import ROUND_MS
+from takt_perf.simulator.costs import Costs
+
+VERSION = 1
+
+Count = Annotated[int, msgspec.Meta(gt=0)]
+Positive = Annotated[float, msgspec.Meta(gt=0)]
+
+
+class Point(msgspec.Struct, frozen=True, kw_only=True):
+    """One load: an offered rate, or a concurrency. One that never settled has no figures."""
+
+    rate_per_s: float | None = None
+    concurrency: int | None = None
+    throughput_per_s: float | None = None
+    p50_ms: float | None = None
+    p99_ms: float | None = None
+    settled: bool = True
+    why: str = ""
+    """Why it did not settle."""
+
+
+class Recommendation(msgspec.Struct, frozen=True, kw_only=True):
+    slots: Count
+    preferred_batch_sizes: tuple[int, ...]
+    why: str = ""
+
+
+class Profile(msgspec.Struct, frozen=True, kw_only=True):
+    version: int = VERSION
+    model: str
+    slots: Count
+    round_ms: Count = ROUND_MS
+    costs: Costs
+    mean_tokens: Positive | None = None
+    """Of the sources that the points were measured with."""
+    points: tuple[Point, ...] = ()
+    worker_mb: Positive | None = None
+    """Millions of bytes in all of the worker's processes after the load, if they ran on this machine."""
+    hardware: str = ""
+    recommendation: Recommendation | None = None
+
+    @classmethod
+    def read(cls, path: Path) -> "Profile":
+        try:
+            text = path.read_text(encoding="utf-8-sig")
+            version = msgspec.json.decode(text, type=_Versioned).version
+            if version != VERSION:
+                raise TaktError(f"the profile {path} has version {version}, and this release reads {VERSION}")
+            profile = msgspec.json.decode(text, type=cls)
+        except OSError as error:
+            raise TaktError(f"cannot read the profile {path}: {error.strerror}") from error
+        except (UnicodeDecodeError, msgspec.DecodeError) as error:
+            raise TaktError(f"{path} is not a profile from `takt perf`: {error}") from error
+        for name, value in msgspec.structs.asdict(profile.costs).items():
+            if value < 0 or (not value and name in ("step_s", "output_ratio", "tokens_per_step", "crews")):
+                raise TaktError(f"the profile {path} is damaged: costs.{name} cannot be {value}")
+        return profile
+
+    def write(self, path: Path) -> None:
+        try:
+            path.write_bytes(msgspec.json.format(msgspec.json.encode(self)) + b"\n")
+        except OSError as error:
+            raise TaktError(f"cannot write the profile {path}: {error.strerror}") from error
+
+
+class _Versioned(msgspec.Struct):
+    version: int
