@@ -1,0 +1,87 @@
+"""What a plan says of one worker of each model: the part that `takt perf` can measure."""
+
+import math
+from pathlib import Path
+from statistics import NormalDist, fmean
+
+import msgspec
+
+from takt.errors import TaktError
+from takt_perf.plan.schema import Model, Plan, Sentences
+from takt_perf.profile import Profile
+from takt_perf.simulator.arrivals import MAX_TOKENS, SPREAD
+from takt_perf.simulator.costs import Costs
+
+_QUANTILES = 1000
+_STEP_SHARE, _ENCODE_SHARE = 0.25, 0.25
+"""Of a full worker's time, where a plan gives only its rate. The rest grows with the live rows."""
+
+
+class Claim(msgspec.Struct, frozen=True, kw_only=True):
+    model: str
+    """Its name in Triton."""
+    source: str
+    target: str
+    """Its busiest pair."""
+    slots: int
+    round_ms: int
+    sentences_per_s: float
+    """Of one worker with full slots."""
+    occupancy: float
+    p99_ms: float | None
+    sentences: Sentences
+    lengths: tuple[int, ...]
+    """Source tokens: an even sample of the plan's mix, shortest first."""
+    costs: Costs
+    profile: Profile | None
+
+
+def claims(plan: Plan) -> list[Claim]:
+    lengths = length_mix(plan.sentences)
+    return [_claim(plan, name, model, lengths) for name, model in plan.models.items()]
+
+
+def length_mix(sentences: Sentences) -> tuple[int, ...]:
+    """Quantiles of the lengths that the simulator draws, so that the arithmetic has no noise."""
+    logs = NormalDist(math.log(sentences.mean_tokens) - SPREAD**2 / 2, SPREAD)
+    long = round(_QUANTILES * sentences.long_share)
+    return tuple(
+        sorted(
+            min(MAX_TOKENS, max(3, round(factor * math.exp(logs.inv_cdf((rank + 0.5) / count)))))
+            for count, factor in ((_QUANTILES - long, 1.0), (long, sentences.long_factor))
+            for rank in range(count)
+        )
+    )
+
+
+def _claim(plan: Plan, name: str, model: Model, lengths: tuple[int, ...]) -> Claim:
+    profile = Profile.read(Path(model.profile)) if model.profile else None
+    if profile and profile.model != name:
+        raise TaktError(f"models.{name}.profile: {model.profile} was measured on {profile.model}, not {name}")
+    costs = profile.costs if profile else _assumed_costs(model, lengths)
+    source, target = max(model.pairs, key=model.pairs.__getitem__).split(">")
+    return Claim(
+        model=name,
+        source=source,
+        target=target,
+        slots=model.slots,
+        round_ms=model.round_ms,
+        sentences_per_s=float(f"{costs.capacity_per_s(lengths, model.slots):.12g}"),
+        occupancy=model.occupancy or plan.occupancy,
+        p99_ms=plan.p99_ms,
+        sentences=plan.sentences,
+        lengths=lengths,
+        costs=costs,
+        profile=profile,
+    )
+
+
+def _assumed_costs(model: Model, lengths: tuple[int, ...]) -> Costs:
+    if model.sentences_per_s is None:
+        return Costs.fixed(model.round_ms / 1000, model.tokens_per_round)
+    token_s = 1 / (model.sentences_per_s * fmean(lengths))
+    return Costs(
+        step_s=_STEP_SHARE * token_s * model.slots,
+        row_s=(1 - _STEP_SHARE - _ENCODE_SHARE) * token_s,
+        encode_s=_ENCODE_SHARE * token_s,
+    )

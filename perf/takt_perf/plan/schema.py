@@ -1,0 +1,190 @@
+"""The keys of a plan's TOML file. A key's unit is in its name, and in its `Meta.description`."""
+
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta
+
+from takt.model_config import ROUND_MS, SLOTS
+from takt_perf.simulator.arrivals import MAX_TOKENS
+
+FORMAT = 1
+INGRESS, MISSES, FRONT = "ingress", "misses", "front"
+"""Names that no stage or model may take: all that arrives, what the cache lets through, the front tier."""
+
+_LEAST, _MOST = 1e-6, 1e15
+Positive = Annotated[float, Meta(ge=_LEAST, le=_MOST)]
+Amount = Annotated[float, Meta(ge=0, le=_MOST)]
+Count = Annotated[int, Meta(ge=1, le=1_000_000)]
+Share = Annotated[float, Meta(ge=0, le=1, description="share")]
+Occupancy = Annotated[float, Meta(ge=0.01, le=1, description="share")]
+Probability = Annotated[float, Meta(ge=0, le=0.5, description="probability")]
+Rate = Annotated[float, Meta(ge=_LEAST, le=1e12, description="a second")]
+Milliseconds = Annotated[float, Meta(ge=1, le=1e9, description="ms")]
+Gigabytes = Annotated[float, Meta(ge=_LEAST, le=_MOST, description="GB")]
+Bytes = Annotated[float, Meta(ge=0, le=_MOST, description="bytes")]
+Tokens = Annotated[int, Meta(ge=1, le=100_000_000, description="tokens")]
+Slots = Annotated[int, Meta(ge=1, le=4096, description="slots")]
+Factor = Annotated[float, Meta(ge=1, le=1000, description="times")]
+File = Annotated[str, Meta(description="file")]
+"""Relative to the plan. `read` makes it absolute."""
+Precision = Literal["fp32", "fp16", "bf16", "fp8", "int8", "int4"]
+
+
+class Table(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    pass
+
+
+class Sentences(Table, frozen=True, kw_only=True):
+    mean_tokens: Annotated[float, Meta(ge=3, le=MAX_TOKENS, description="tokens")] = 30.0
+    """Of an ordinary source, as the model's encoder sees it."""
+    long_share: Share = 0.0
+    long_factor: Factor = 10.0
+    characters_per_token: Annotated[float, Meta(ge=0.1, le=100, description="characters")] = 4.0
+    wire_bytes: Bytes = 1000.0
+    """A sentence and its translation on one hop, with all headers."""
+
+
+class Arrivals(Table, frozen=True, kw_only=True):
+    pattern: Literal["steady", "bursty", "recorded"] = "steady"
+    burst_factor: Factor = 2.0
+    burst_ms: Annotated[float, Meta(ge=1, le=60_000, description="ms")] = 100.0
+    file: File | None = None
+    """Of `recorded`: one time a line."""
+
+
+class Failure(Table, frozen=True, kw_only=True):
+    zones: Annotated[int, Meta(ge=1, le=16, description="zones")] = 1
+    availability: Annotated[float, Meta(gt=0, lt=1, description="share")] | None = None
+    node_failure_probability: Probability = 0.005
+    """The share of the time that a node is down."""
+    zone_failure_probability: Probability = 0.0005
+
+
+class Device(Table, frozen=True, kw_only=True):
+    """What one replica has to itself."""
+
+    memory_gb: Gigabytes | None = None
+    network_gbit_per_s: Annotated[Positive, Meta(description="Gbit/s")] | None = None
+    disk_gb: Gigabytes | None = None
+    disk_mb_per_s: Annotated[Positive, Meta(description="MB/s")] | None = None
+    cost_per_hour: Annotated[Amount, Meta(description="an hour")] | None = None
+    per_node: Annotated[Count, Meta(description="replicas")] = 1
+    """Replicas that fail together."""
+
+
+class Memory(Table, frozen=True, kw_only=True):
+    """A transformer in a replica. Numbers given here replace those of `config`."""
+
+    config: File | None = None
+    """A transformers `config.json`, or an entry of a model repository."""
+    runtime: Literal["device", "cpu"] = "device"
+    """`device` reserves every slot at its longest. `cpu` is Takt's CPU worker, with its processes."""
+    parameters: Annotated[Positive, Meta(description="parameters")] | None = None
+    layers: Annotated[Count, Meta(description="decoder layers")] | None = None
+    kv_heads: Annotated[Count, Meta(description="heads")] | None = None
+    head_size: Annotated[Count, Meta(description="channels")] | None = None
+    vocabulary: Tokens | None = None
+    cross_attention: bool | None = None
+    precision: Precision | None = None
+    cache_precision: Precision | None = None
+    source_tokens: Tokens | None = None
+    output_tokens: Tokens | None = None
+    """With no cross attention, the whole context."""
+    working_gb: Annotated[Amount, Meta(description="GB")] | None = None
+
+
+class Index(Table, frozen=True, kw_only=True):
+    """A search index that is held in memory. Vectors are only a part of one, so the rest has no default."""
+
+    vectors: Annotated[Positive, Meta(description="vectors")]
+    dimensions: Annotated[Count, Meta(description="dimensions")]
+    precision: Precision = "fp32"
+    graph_bytes: Bytes
+    """For each vector, as are the next two."""
+    text_bytes: Bytes
+    metadata_bytes: Annotated[float, Meta(ge=1, le=_MOST, description="bytes")]
+    merge_factor: Factor = 1.3
+    """Room for deleted entries, and for segments while they are merged."""
+
+
+class Stage(Table, frozen=True, kw_only=True):
+    after: str = MISSES
+    """Whose items it takes: `ingress`, `misses` or an earlier stage."""
+    share: Share = 1.0
+    split: str | None = None
+    """Stages with the same `split` are alternatives, and their shares add up to 1."""
+    fan_out: Annotated[float, Meta(ge=_LEAST, le=1e6, description="for each")] = 1.0
+    unit: str = "items"
+    work_per_item: Annotated[float, Meta(ge=_LEAST, le=1e9, description="for each")] = 1.0
+    work_unit: str | None = None
+    replica_rate_per_s: Rate
+    """Work of one replica at full use."""
+    occupancy: Occupancy | None = None
+    shards: Annotated[int, Meta(ge=1, le=10_000, description="shards")] = 1
+    spares: Annotated[int, Meta(ge=0, le=10_000, description="a shard")] = 0
+    on_time: Share | None = None
+    """The share of whole fan-outs that must be on time."""
+    p99_ms: Milliseconds | None = None
+    device: str | None = None
+    held_mb: Annotated[Amount, Meta(description="MB")] = 0.0
+    """Memory of an item, for `held_s`."""
+    held_s: Annotated[Amount, Meta(description="s")] = 0.0
+    network_kb: Annotated[Amount, Meta(description="kB")] = 0.0
+    disk_kb: Annotated[Amount, Meta(description="kB")] = 0.0
+    """Read and written for an item."""
+    stored_kb: Annotated[Amount, Meta(description="kB")] = 0.0
+    """Kept of an item, for `stored_days`."""
+    stored_days: Annotated[Amount, Meta(description="days")] = 0.0
+    stored_copies: Annotated[Count, Meta(description="copies")] = 1
+    slots: Slots = 1
+    """The batch that `memory` is for."""
+    memory: Memory | None = None
+    index: Index | None = None
+
+
+class Model(Table, frozen=True, kw_only=True):
+    """A translation model. Its key in `Plan.models` is its name in Triton."""
+
+    pairs: dict[str, Share]
+    """Such as `"en>de"`, each with its share of all sentences."""
+    slots: Slots = SLOTS
+    round_ms: Annotated[int, Meta(ge=1, le=10_000, description="ms")] = ROUND_MS
+    tokens_per_round: Annotated[int, Meta(ge=2, le=MAX_TOKENS, description="tokens")] = MAX_TOKENS
+    """A longer sentence keeps its slot for more rounds."""
+    sentences_per_s: Annotated[float, Meta(ge=0.01, le=1e7, description="a second")] | None = None
+    """Of a worker with full slots, where a batch does not fit a round. Without it, slots / round."""
+    profile: File | None = None
+    """Written by `takt perf`. It replaces the two keys above."""
+    occupancy: Occupancy | None = None
+    device: str | None = None
+    memory: Memory | None = None
+
+
+class Front(Table, frozen=True, kw_only=True):
+    replica_rate_per_s: Rate
+    occupancy: Occupancy | None = None
+    device: str | None = None
+
+
+class Plan(Table, frozen=True, kw_only=True):
+    format: int = FORMAT
+    name: str = "Plan"
+    unit: str = "sentences"
+    rate_per_s: Rate
+    """The average at the ingress."""
+    peak_factor: Factor = 1.0
+    cache_hit_rate: Share = 0.0
+    occupancy: Occupancy = 0.8
+    p99_ms: Milliseconds | None = None
+    batch_sizes: Annotated[tuple[Slots, ...], Meta(max_length=16)] = ()
+    """To compare. Without any: a quarter, a half and all of a model's slots."""
+    measured: tuple[str, ...] = ()
+    """The keys, or whole tables, whose values were measured. All others are assumed."""
+    sentences: Sentences = Sentences()
+    arrivals: Arrivals = Arrivals()
+    failure: Failure | None = None
+    front: Front | None = None
+    devices: Annotated[dict[str, Device], Meta(max_length=200)] = {}
+    models: Annotated[dict[str, Model], Meta(max_length=200)] = {}
+    stages: Annotated[dict[str, Stage], Meta(max_length=200)] = {}
