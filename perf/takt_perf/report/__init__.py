@@ -1,0 +1,1 @@
+"""A plan's result as one HTML file that loads nothing and runs no script."""
