@@ -1,6 +1,6 @@
 """What a model says about itself, and the `config.pbtxt` that says it to Triton and to front tiers."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import msgspec
 
@@ -59,9 +59,9 @@ class ModelConfig(msgspec.Struct, frozen=True, kw_only=True):
         except msgspec.ValidationError as error:
             raise TaktError(f"the config of model {name} is damaged: {error}") from error
 
-    def render(self) -> str:
+    def render(self, preferred_batch_sizes: Sequence[int] = ()) -> str:
         """The text of `config.pbtxt`."""
-        preferred = sorted({max(1, self.slots // share) for share in (4, 2, 1)})
+        preferred = sorted({*preferred_batch_sizes} or {max(1, self.slots // share) for share in (4, 2, 1)})
         return "\n".join(
             [
                 "# Written by `takt export`.",

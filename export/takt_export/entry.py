@@ -9,7 +9,7 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -59,11 +59,13 @@ def staged(repository: Path) -> Iterator[Path]:
         yield weights
 
 
-def publish(weights: Path, repository: Path, config: ModelConfig) -> Path:
+def publish(
+    weights: Path, repository: Path, config: ModelConfig, preferred_batch_sizes: Sequence[int] = ()
+) -> Path:
     """Moves staged weights into the next version of their entry, and returns where they are now."""
     new_version, new_entry = weights.parent, weights.parent.parent
     (new_version / "model.py").write_text(MODEL_PY)
-    (new_entry / _CONFIG).write_text(config.render())
+    (new_entry / _CONFIG).write_text(config.render(preferred_batch_sizes))
     for path in new_entry.rglob("*"):
         with _opened(path) as descriptor:
             os.fsync(descriptor)

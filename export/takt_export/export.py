@@ -1,6 +1,6 @@
 """A checkpoint becomes a version of a repository entry: read, write, verify, publish."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from takt.errors import TaktError
@@ -23,6 +23,7 @@ def export(
     *,
     name: str | None = None,
     slots: int = SLOTS,
+    preferred_batch_sizes: Sequence[int] = (),
     precision: Precision = "int8",
     source: str | None = None,
     target: str | None = None,
@@ -50,7 +51,7 @@ def export(
                 slots=slots,
                 characters=characters,
             )
-            return entry.publish(weights, repository, config)
+            return entry.publish(weights, repository, config, preferred_batch_sizes)
     except OSError as error:
         raise TaktError(f"cannot write model {name} to {repository}: {error.strerror or error}") from error
 

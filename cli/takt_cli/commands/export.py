@@ -25,6 +25,12 @@ from takt_cli.options import settings_options
     help="Sentences decoded at once.",
 )
 @click.option(
+    "--preferred-batch-sizes",
+    metavar="N,...",
+    default="",
+    help="Sizes that Triton's batcher hands over without waiting, if not a quarter, half and all the slots.",
+)
+@click.option(
     "--precision",
     type=click.Choice(["int8", "fp32"]),
     default="int8",
@@ -39,6 +45,7 @@ def export(
     checkpoint: str,
     name: str | None,
     slots: int,
+    preferred_batch_sizes: str,
     precision: Literal["int8", "fp32"],
     source: str | None,
     target: str | None,
@@ -47,6 +54,7 @@ def export(
 
     CHECKPOINT is a Hugging Face name or a folder, of the family T5, Marian (OPUS-MT), M2M100 or NLLB.
     """
+    sizes = _sizes(preferred_batch_sizes, slots)
     # Until there is a stage to remove, a signal ends us at once: an exception would wait for the download.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     _silence_libraries()
@@ -69,6 +77,7 @@ def export(
         settings.repository_path,
         name=name,
         slots=slots,
+        preferred_batch_sizes=sizes,
         precision=precision,
         source=source,
         target=target,
@@ -76,6 +85,18 @@ def export(
     )
     version = weights.parent
     click.echo(f"Exported {version.parent.name} version {version.name} to {version}")
+
+
+def _sizes(text: str, slots: int) -> list[int]:
+    words = text.replace(",", " ").split()
+    for word in words:
+        # Triton would refuse to load the model.
+        if not (word.isdecimal() and len(word) < 10 and 1 <= int(word) <= slots):
+            raise click.BadParameter(
+                f"{word!r} is not a whole number from 1 to the {slots} slots",
+                param_hint="--preferred-batch-sizes",
+            )
+    return [int(word) for word in words]
 
 
 def _silence_libraries() -> None:
