@@ -3,7 +3,7 @@ UV ?= uv
 # Set-up compiles little, so without this every process would compile torch and transformers again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup run test test-services check-deploy drills lint format lock
+.PHONY: setup run test test-services check-deploy drills perf lint format lock
 
 setup:
 	@scripts/setup.sh
@@ -24,6 +24,14 @@ check-deploy: setup
 
 drills: setup
 	$(BIN)/python -m takt_perf.drills $(ARGS)
+
+# Confirms two plans with perf_analyzer. Profiles and reports go to dist/perf.
+perf: export TAKT_REPOSITORY ?= $(CURDIR)/model_repository
+perf: setup
+	@status=0; for plan in clock starter; do \
+		$(BIN)/takt perf perf/plans/$$plan.toml --profile dist/perf/$$plan.json --html dist/perf/$$plan.html \
+			$(ARGS) || status=1; \
+	done; exit $$status
 
 lint: setup
 	$(BIN)/ruff check .

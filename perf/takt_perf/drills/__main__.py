@@ -10,7 +10,7 @@ import click
 
 from takt.errors import TaktError
 from takt_perf import sentences
-from takt_perf.drills import faults, hangups, lengths, rollouts, traffic
+from takt_perf.drills import faults, hangups, lengths, plans, rollouts, traffic
 from takt_perf.drills.findings import Finding
 from takt_perf.drills.stage import Stage, staged
 
@@ -31,6 +31,9 @@ DRILLS: dict[str, Callable[[Stage], Iterator[Finding]]] = {
     "failed-rollout": rollouts.failed_rollout,
     "rollback": rollouts.rollback,
     "hang-ups": hangups.hang_ups,
+    "planned-throughput": plans.planned_throughput,
+    "simulated-latency": plans.simulated_latency,
+    "unseen-lengths": plans.unseen_lengths,
 }
 
 
@@ -39,12 +42,12 @@ DRILLS: dict[str, Callable[[Stage], Iterator[Finding]]] = {
 @click.option(
     "--data",
     type=click.Path(exists=True, path_type=Path),
-    help="English sentences for long-sentences, one a line, if not made-up ones.",
+    help="English sentences for the starter's drills, one a line, if not made-up ones.",
 )
 @click.option(
     "--repository",
     type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
-    help="A repository that holds the starter, for long-sentences. Without it, the starter is exported.",
+    help="A repository that holds the starter. Without it, a drill that needs the starter exports it.",
 )
 def main(names: tuple[str, ...], data: Path | None, repository: Path | None) -> None:
     """Run the named drills, or all. The exit status is 1 if any misses a target."""

@@ -1,0 +1,114 @@
+"""`takt perf`."""
+
+import signal
+import sys
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+import click
+import msgspec
+
+from takt.errors import TaktError
+from takt.settings import Settings
+from takt_cli import cores
+from takt_cli.options import settings_options
+
+_FILE = click.Path(dir_okay=False, path_type=Path)
+
+
+@click.command(context_settings={"show_default": True})
+@click.argument("plan_file", metavar="PLAN", type=_FILE)
+# Not the shared setting of this name: a front tier's TAKT_TRITON must not aim a load test at its workers.
+@click.option("--triton", metavar="HOST:PORT", help="Measure this idle worker, and start none.")
+@click.option("--model", help="The plan's model to measure, if not the one with the most traffic.")
+@click.option("--set", "overrides", metavar="KEY=VALUE", multiple=True, help="Change a key of the plan.")
+@click.option(
+    "--data",
+    type=click.Path(exists=True, path_type=Path),
+    help="Sentences, one a line, or a folder with a file like news.en, if not the shipped ones.",
+)
+@click.option("--seconds", type=click.FloatRange(1, 600), default=8, help="Of each run at a rate.")
+@click.option(
+    "--profile", type=_FILE, help="Where to write the profile, if not profiles/MODEL.json in the home."
+)
+@click.option("--html", type=_FILE, help="Also write the plan's report, with the measurements.")
+@click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
+@click.option(
+    "--perf-analyzer", type=_FILE, help="The program to run, if not one that Takt finds or fetches."
+)
+@settings_options("home", "repository")
+def perf(
+    settings: Settings,
+    plan_file: Path,
+    triton: str | None,
+    model: str | None,
+    overrides: tuple[str, ...],
+    data: Path | None,
+    seconds: float,
+    profile: Path | None,
+    html: Path | None,
+    as_json: bool,
+    perf_analyzer: Path | None,
+) -> None:
+    """Measure a worker with perf_analyzer, and say whether a plan holds.
+
+    The exit status is 1 if it does not.
+    """
+    from takt_perf.analyzer import confirmation, program, target
+    from takt_perf.analyzer.runner import Runner
+    from takt_perf.bench.report import Machine
+    from takt_perf.plan import planner, reading
+
+    try:
+        Settings(triton=(triton,) if triton else ())
+    except ValueError as error:
+        raise click.UsageError(str(error)) from error
+    plan = reading.read(plan_file, overrides)
+    claim = confirmation.choose(plan, model)
+    texts = confirmation.texts_for(claim, data)
+    result = planner.evaluate(plan)
+    profile = profile or settings.home / "profiles" / f"{claim.model}.json"
+    for path in filter(None, (profile, html)):
+        _make_folder(path)
+
+    # As an exception, so that perf_analyzer, the worker and the scratch folder go too.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    with ExitStack() as stack:
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="takt-perf-")))
+        analyzer = program.find(perf_analyzer, settings.home, scratch, _say)
+        if triton:
+            worker, hardware = target.running(triton, claim.model), f"the worker at {triton}"
+        else:
+            start = target.local(claim.model, claim.slots, settings.repository_path, scratch, _say)
+            worker, machine = stack.enter_context(start), Machine.read(cores.usable())
+            hardware = f"{machine.cores} cores of {machine.cpu}"
+        runner = Runner(analyzer, worker, scratch, (claim.source, claim.target))
+        found = confirmation.confirm(
+            claim, result, runner, texts, seconds=seconds, hardware=hardware, progress=_say
+        )
+
+    click.echo(msgspec.json.format(msgspec.json.encode(found)) if as_json else found.render())
+    found.profile.write(profile)
+    _say(f"Wrote the profile. To plan with it: --set models.{claim.model}.profile={profile.absolute()}")
+    if html:
+        from takt_perf.report.page import render
+
+        try:
+            html.write_text(render(found.applied_to(result), found.profile), encoding="utf-8")
+        except OSError as error:
+            raise TaktError(f"cannot write {html}: {error.strerror}") from error
+        _say(f"Wrote {html}")
+    sys.exit(0 if found.holds else 1)
+
+
+def _make_folder(path: Path) -> None:
+    """Now, and not after minutes of measuring."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise TaktError(f"cannot write {path}: {error.strerror}") from error
+
+
+def _say(line: str) -> None:
+    click.echo(line, err=True)

@@ -1,0 +1,105 @@
+"""What was measured beside what was planned, and the verdict."""
+
+from collections.abc import Sequence
+
+import msgspec
+import numpy as np
+
+from takt_perf.plan.result import LatencyCurve, Result, Verdict
+from takt_perf.profile import Point, Profile
+
+
+class Comparison(msgspec.Struct, frozen=True, kw_only=True):
+    """What `takt perf --json` prints. Rates are of one worker, on the sentences that were measured."""
+
+    format: int = 1
+    holds: bool
+    reasons: list[str]
+    """Why it does not hold."""
+    planned_per_s: float
+    measured_per_s: float
+    tolerance: float
+    planned_rate_per_s: float
+    """The load that the plan gives a worker. One of the profile's points has it."""
+    target_p99_ms: float | None
+    planned_p99_ms: list[float | None]
+    """For each of the profile's points."""
+    export: str
+    notes: list[str]
+    profile: Profile
+
+    def applied_to(self, result: Result) -> Result:
+        """So that a report never says that a plan holds which its worker has refuted."""
+        if self.holds:
+            return result
+        summary = f"The plan does not hold on a measured worker of {self.profile.model}."
+        return msgspec.structs.replace(
+            result, verdict=Verdict(holds=False, summary=summary, reasons=self.reasons)
+        )
+
+    def render(self) -> str:
+        profile = self.profile
+        deciding = next(point for point in profile.points if point.rate_per_s == self.planned_rate_per_s)
+        planned_p99 = self.planned_p99_ms[profile.points.index(deciding)]
+        target = f"target {self.target_p99_ms:g}" if self.target_p99_ms else "no target"
+        lines = [
+            f"{profile.model} with {profile.slots} slots, on {profile.hardware}",
+            "",
+            _row("Load", "a second", "p50 ms", "p99 ms", "planned p99"),
+            *map(_point, profile.points, self.planned_p99_ms),
+            "",
+            _row("", "planned", "measured"),
+            _row("Capacity, a second", self.planned_per_s, self.measured_per_s)
+            + f"   {self.measured_per_s / self.planned_per_s - 1:+.1%}, and {self.tolerance:.0%} less passes",
+            _row(f"p99 at {self.planned_rate_per_s:g} a second, ms", planned_p99, deciding.p99_ms)
+            + f"   {target}",
+            "",
+            *self.notes,
+        ]
+        if advice := profile.recommendation:
+            lines += [f"Recommended: {advice.slots} slots, since {advice.why}.", f"  {self.export}", ""]
+        verdict = "The plan holds." if self.holds else "The plan does not hold."
+        return "\n".join([*lines, verdict, *(f"  {reason}" for reason in self.reasons)])
+
+
+def shortfalls(
+    planned_per_s: float, measured_per_s: float, tolerance: float, point: Point, p99_ms: float | None
+) -> list[str]:
+    """`point` is the run at the planned load."""
+    reasons = []
+    if measured_per_s < (1 - tolerance) * planned_per_s:
+        reasons.append(
+            f"It claims {planned_per_s:.1f} sentences a second for a worker,"
+            f" {planned_per_s / measured_per_s:.2f} times the {measured_per_s:.1f} measured:"
+            f" {1 - measured_per_s / planned_per_s:.0%} is missing."
+        )
+    load = f"At the planned {point.rate_per_s:g} a second"
+    if point.p99_ms is None:
+        reasons.append(f"{load} the run never settled: {point.why}.")
+    elif p99_ms and point.p99_ms > p99_ms:
+        over = point.p99_ms / p99_ms - 1
+        reasons.append(
+            f"{load} the p99 is {point.p99_ms:.0f} ms, {over:.0%} over the target of {p99_ms:g} ms."
+        )
+    return reasons
+
+
+def planned_p99_ms(curves: Sequence[LatencyCurve], model: str, load: float) -> float | None:
+    """Between the points of the plan's curve, and None past its ends."""
+    points = [point for curve in curves if curve.model == model for point in curve.points]
+    loads = [point.load for point in points]
+    if not loads or not loads[0] <= round(load, 3) <= loads[-1]:
+        return None
+    return round(float(np.interp(load, loads, [point.planned_p99_ms for point in points])), 1)
+
+
+def _point(point: Point, planned_p99_ms: float | None) -> str:
+    load = f"{point.concurrency} at once" if point.concurrency else f"{point.rate_per_s:g} a second, Poisson"
+    if not point.settled:
+        return f"{load:32}   never settled: {point.why}"
+    return _row(load, point.throughput_per_s, point.p50_ms, point.p99_ms, planned_p99_ms)
+
+
+def _row(name: str, *cells: str | float | None) -> str:
+    texts = ("-" if cell is None else cell if isinstance(cell, str) else f"{cell:.1f}" for cell in cells)
+    return f"{name:32}" + "".join(f"{text:>13}" for text in texts)

@@ -1,0 +1,29 @@
+"""The options and the sentences in `perf/analyzer`, which work by hand too."""
+
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from takt import contract
+
+Sweep = Literal["rate", "concurrency"]
+LANGUAGE = "en"
+"""Of the shipped sentences."""
+
+
+def folder() -> Path:
+    """A wheel holds a copy in this package."""
+    package = Path(__file__).parent
+    return package / "shipped" if (package / "shipped").exists() else package.parents[1] / "analyzer"
+
+
+def options(sweep: Sweep) -> dict[str, str]:
+    """Each flag with its value, which may be empty."""
+    lines = (folder() / f"{sweep}.args").read_text(encoding="utf-8").splitlines()
+    return {flag: value for flag, _, value in (line.strip().partition(" ") for line in lines) if flag}
+
+
+def shipped_sentences() -> list[str]:
+    rows = msgspec.json.decode((folder() / "sentences.json").read_bytes())["data"]
+    return [row[contract.TEXT][0] for row in rows]

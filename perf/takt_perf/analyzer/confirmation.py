@@ -1,0 +1,125 @@
+"""Measures one model's worker, and says whether the plan's claim about it holds."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from statistics import fmean
+
+from takt import catalog
+from takt.errors import TaktError
+from takt_perf import sentences
+from takt_perf.analyzer import advice, comparison, configurations
+from takt_perf.analyzer.calls import Unsettled
+from takt_perf.analyzer.comparison import Comparison
+from takt_perf.analyzer.runner import Runner
+from takt_perf.analyzer.sweeps import Sweeps
+from takt_perf.plan.claims import Claim, claims
+from takt_perf.plan.result import Result
+from takt_perf.plan.schema import Plan
+from takt_perf.profile import Profile
+
+CLOCK_TOLERANCE = 0.05
+TOLERANCE = 0.15
+"""A real model's speed differs by this much between runs and between texts."""
+LOADS = (0.5, 0.8, 0.9)
+
+
+def choose(plan: Plan, model: str | None) -> Claim:
+    """The named model's claim, or that of the model with the most traffic."""
+    if not plan.models:
+        raise TaktError("the plan has no [models.NAME], and only a translation worker can be measured")
+    if model and model not in plan.models:
+        raise TaktError(f"the plan has no model {model}, only: {', '.join(plan.models)}")
+    model = model or max(plan.models, key=lambda name: sum(plan.models[name].pairs.values()))
+    return next(claim for claim in claims(plan) if claim.model == model)
+
+
+def texts_for(claim: Claim, data: Path | None) -> list[str]:
+    if data:
+        return sentences.read(data, claim.source)
+    if claim.source != configurations.LANGUAGE:
+        raise TaktError(f"the shipped sentences are English: give some in {claim.source!r} with --data")
+    return configurations.shipped_sentences()
+
+
+def confirm(
+    claim: Claim,
+    result: Result,
+    runner: Runner,
+    texts: Sequence[str],
+    *,
+    seconds: float,
+    hardware: str,
+    progress: Callable[[str], None],
+) -> Comparison:
+    target, config = runner.target, runner.target.config
+    try:
+        sweeps = Sweeps(runner, texts, seconds, progress)
+        costs = sweeps.calibrate()
+    except Unsettled as error:
+        raise TaktError(f"the run with full slots never settled: {error.detail}") from error
+    lengths, measured = sweeps.samples.lengths(), sweeps.samples.capacity_per_s()
+
+    # The plan's claim is for its own mix of lengths, and is carried over to that of the sentences at hand.
+    easier = costs.capacity_per_s(lengths, config.slots) / costs.capacity_per_s(claim.lengths, config.slots)
+    planned = claim.sentences_per_s * easier
+    tolerance = CLOCK_TOLERANCE if target.is_clock else TOLERANCE
+    planned_rate = _rounded(claim.occupancy * planned)
+    full = planned if abs(measured / planned - 1) < CLOCK_TOLERANCE else measured
+    rates = sorted({planned_rate, *(_rounded(load * full) for load in LOADS)})
+    concurrencies = sorted({1, max(1, config.slots // 4), config.slots, sweeps.saturating})
+    points = (*map(sweeps.at_concurrency, concurrencies), *map(sweeps.at_rate, rates))
+
+    deciding = next(point for point in points if point.rate_per_s == planned_rate)
+    reasons = comparison.shortfalls(planned, measured, tolerance, deciding, claim.p99_ms)
+    reasons += [f"By its own arithmetic: {reason}" for reason in result.verdict.reasons]
+    recommendation = advice.recommend(
+        costs, config.slots, claim.lengths, config.round_ms, claim.occupancy, claim.p99_ms
+    )
+    starter = catalog.STARTER_CHECKPOINT if config.name == catalog.STARTER_MODEL else None
+    return Comparison(
+        holds=not reasons,
+        reasons=reasons,
+        planned_per_s=round(planned, 2),
+        measured_per_s=round(measured, 2),
+        tolerance=tolerance,
+        planned_rate_per_s=planned_rate,
+        target_p99_ms=claim.p99_ms,
+        planned_p99_ms=[
+            point.rate_per_s
+            and comparison.planned_p99_ms(result.latency, claim.model, point.rate_per_s / planned)
+            for point in points
+        ],
+        export=advice.export_line(
+            recommendation, target.checkpoint or starter, None if target.is_clock else config.name
+        ),
+        notes=_notes(claim, result, config.slots, fmean(lengths), easier),
+        profile=Profile(
+            model=config.name,
+            slots=config.slots,
+            round_ms=config.round_ms,
+            costs=costs,
+            mean_tokens=round(fmean(lengths), 1),
+            points=points,
+            worker_mb=target.peak_mb(),
+            hardware=hardware,
+            recommendation=recommendation,
+        ),
+    )
+
+
+def _rounded(rate_per_s: float) -> float:
+    return float(f"{rate_per_s:.4g}")
+
+
+def _notes(claim: Claim, result: Result, slots: int, mean_tokens: float, easier: float) -> list[str]:
+    notes = []
+    if slots != claim.slots:
+        notes.append(f"The worker has {slots} slots, and the plan assumes {claim.slots}.")
+    if abs(easier - 1) > 0.005:
+        notes.append(
+            f"The plan claims {claim.sentences_per_s:.1f} a second at {fmean(claim.lengths):.1f} tokens a"
+            f" sentence. These have {mean_tokens:.1f}, so its rates count {easier:.2f} times."
+        )
+    if others := [pool.name for pool in result.pools if pool.name != claim.model]:
+        notes.append(f"Not measured: {', '.join(others)}.")
+    return notes

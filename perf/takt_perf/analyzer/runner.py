@@ -1,0 +1,119 @@
+"""Runs perf_analyzer against one worker."""
+
+import csv
+import signal
+import subprocess
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from takt import contract
+from takt.errors import TaktError
+from takt_perf.analyzer import calls, configurations
+from takt_perf.analyzer.calls import Call, Unsettled
+from takt_perf.analyzer.configurations import Sweep
+from takt_perf.analyzer.program import Program
+from takt_perf.analyzer.target import Target
+
+MAX_CALLS = 100_000
+"""Of one run. perf_analyzer keeps them all in memory."""
+ROW_TIMEOUT_S = 60
+"""Sent with every row, so that a worker that is alive answers every call by then."""
+RUN_TIMEOUT_S = 120
+"""Past the time that a run is meant to take."""
+
+
+@dataclass(frozen=True)
+class Runner:
+    program: Program
+    target: Target
+    scratch: Path
+    pair: tuple[str, str] = ("en", "de")
+
+    def closed(
+        self, texts: Sequence[str], concurrency: int, count: int, seconds: float, options: bytes = b""
+    ) -> list[Call]:
+        """`seconds` is how long that should take."""
+        load = {"--concurrency-range": concurrency}
+        return self._counted("concurrency", load, texts, count, seconds, options)
+
+    def poisson(self, texts: Sequence[str], rate_per_s: float, count: int, seconds: float) -> list[Call]:
+        return self._counted("rate", {"--request-rate-range": f"{rate_per_s:.3f}"}, texts, count, seconds)
+
+    def own_throughput(self, concurrency: int) -> float:
+        """What perf_analyzer itself reports for the shipped configuration, once it finds the run stable."""
+        report = self.scratch / "report.csv"
+        self._run("concurrency", {"--concurrency-range": concurrency, "-f": report}, 0)
+        with report.open(newline="") as rows:
+            return float(next(csv.DictReader(rows))["Inferences/Second"])
+
+    def _counted(
+        self,
+        sweep: Sweep,
+        load: dict[str, object],
+        texts: Sequence[str],
+        count: int,
+        seconds: float,
+        options: bytes = b"",
+    ) -> list[Call]:
+        data, export = self.scratch / "data.json", self.scratch / "export.json"
+        same: dict[str, list[object]] = {
+            contract.SOURCE_LANG: [self.pair[0]],
+            contract.TARGET_LANG: [self.pair[1]],
+            contract.TIMEOUT_MS: [1000 * ROW_TIMEOUT_S],
+        } | ({contract.OPTIONS: [options.decode()]} if options else {})
+        # With an id, a row that hits its output limit or a full queue is no error, which would end the run.
+        rows = [
+            {contract.TEXT: [text], contract.ROW_ID: [number], **same}
+            for number, text in enumerate(texts[:count], 1)
+        ]
+        data.write_bytes(msgspec.json.encode({"data": rows}))
+        export.unlink(missing_ok=True)
+        files = {"--input-data": data, "--profile-export-file": export}
+        self._run(sweep, load | files | {"--request-count": min(count, MAX_CALLS)}, seconds)
+        if not export.exists():
+            raise TaktError("perf_analyzer ended without a record of its calls")
+        recorded = calls.parse(export.read_bytes())
+        calls.check_served(recorded)
+        return recorded
+
+    def _run(self, sweep: Sweep, changes: dict[str, object], seconds: float) -> None:
+        options = configurations.options(sweep) | {"-m": self.target.config.name, "-u": self.target.address}
+        words = [str(word) for option in (options | changes).items() for word in option if word != ""]
+        log = self.scratch / "perf_analyzer.log"
+        with log.open("wb") as output:
+            # In a session of its own, or Ctrl-C would reach it twice, and it exits at once on the second.
+            process = subprocess.Popen(
+                [self.program.path, *words],
+                cwd=configurations.folder(),
+                env=self.program.environment(),
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
+            )
+        try:
+            status = process.wait(seconds + RUN_TIMEOUT_S)
+        except subprocess.TimeoutExpired:
+            raise Unsettled(f"the run had not ended after {seconds + RUN_TIMEOUT_S:.0f} s") from None
+        finally:
+            _stop(process)
+        said = [line.strip() for line in log.read_text(errors="replace").splitlines() if line.strip()]
+        if any("Failed to obtain stable measurement" in line for line in said):
+            raise Unsettled("perf_analyzer found no stable measurement")
+        if status:
+            raise TaktError(f"perf_analyzer failed with status {status}: {' '.join(said[-2:])[:300]}")
+
+
+def _stop(process: subprocess.Popen[bytes]) -> None:
+    """On SIGINT it waits for its calls. Dying would cancel them, and that can crash Triton 2.51."""
+    process.send_signal(signal.SIGINT)
+    try:
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(ROW_TIMEOUT_S + 5)
+    finally:
+        process.kill()
+        process.wait()
