@@ -2,7 +2,7 @@
 
 import asyncio
 import gc
-import logging
+import resource
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -10,9 +10,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from random import Random
 
-from aiohttp import web
-
-from takt.errors import TaktError
 from takt.settings import Settings
 from takt_frontend import accounting, translating
 from takt_frontend.adapters.database import open_database
@@ -21,13 +18,12 @@ from takt_frontend.adapters.log import json_log
 from takt_frontend.background import background
 from takt_frontend.http import scrape
 from takt_frontend.http.app import make_app
+from takt_frontend.http.listening import listening
 from takt_frontend.http.observed import observed
 from takt_frontend.services.detection import Detector
 from takt_frontend.services.fleet import Fleet
 from takt_frontend.services.metrics import FleetGauges, Metrics
 from takt_frontend.services.timeline import Finished
-
-DRAIN_S = 25.0
 
 
 @dataclass(frozen=True)
@@ -64,9 +60,13 @@ async def running(settings: Settings, workers: Sequence[str]) -> AsyncIterator[F
         app = make_app(
             routes, accounts.keys, observed(metrics, report), max_body_bytes=settings.max_body_bytes
         )
-        url = await stack.enter_async_context(_listening(app, settings))
+        url = await stack.enter_async_context(listening(app, settings.host, settings.port))
         # Or each full collection would walk all the imported modules, and hold every request up meanwhile.
         gc.freeze()
+        gc.set_threshold(20_000)
+        # Each waiting client is a file, and the usual soft limit is 1,024.
+        _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
         yield Front(url, accounts.key_file, fleet)
 
 
@@ -83,22 +83,3 @@ def _reporter(settings: Settings, stack: AsyncExitStack) -> Callable[[Finished],
         trace(finished)
 
     return report
-
-
-@asynccontextmanager
-async def _listening(app: web.Application, settings: Settings) -> AsyncIterator[str]:
-    # aiohttp's own log quotes the malformed lines of a request, which may hold a key.
-    silent = logging.Logger("aiohttp", logging.CRITICAL)
-    runner = web.AppRunner(
-        app, access_log=None, logger=silent, handler_cancellation=True, shutdown_timeout=DRAIN_S
-    )
-    await runner.setup()
-    try:
-        try:
-            await web.TCPSite(runner, settings.host, settings.port, backlog=2048).start()
-        except OSError as error:
-            raise TaktError(f"cannot listen on {settings.host}:{settings.port}: {error.strerror}") from error
-        host = f"[{settings.host}]" if ":" in settings.host else settings.host
-        yield f"http://{host}:{runner.addresses[0][1]}"
-    finally:
-        await runner.cleanup()

@@ -30,7 +30,7 @@ class Translating(NamedTuple):
 async def running(
     settings: Settings, database: Database, fleet: Fleet, discovery: Discovery, detector: Detector
 ) -> AsyncIterator[Translating]:
-    sharing = Sharing(settings.cache_bytes, fleet.metrics)
+    sharing = Sharing(settings.cache_bytes, fleet.metrics, fleet.clock)
     rollouts = Rollouts(RolloutStore(database), fleet, discovery.links, time.time)
     # Before the first request, which must not go to a version that has been rolled back.
     await rollouts.refresh()

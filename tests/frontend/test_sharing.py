@@ -14,7 +14,7 @@ from tests.frontend.virtual import MODEL, cluster
 class Desk:
     def __init__(self, cache_bytes=100_000):
         self.world, [self.worker], [self.front] = cluster(slots=4)
-        self.sharing = Sharing(cache_bytes, self.front.fleet.metrics)
+        self.sharing = Sharing(cache_bytes, self.front.fleet.metrics, self.front.fleet.clock)
 
     async def ask(self, *texts, account="a", cache=True, timeout_s=10, lane=None, target="de"):
         terms = Terms(account, Priority.INTERACTIVE, self.world.now + timeout_s, cache, Timeline())

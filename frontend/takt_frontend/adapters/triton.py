@@ -2,10 +2,11 @@
 
 import asyncio
 import struct
+import time
 from collections.abc import Callable, Coroutine
-from typing import Any, TypeVar
+from functools import lru_cache
+from typing import Any
 
-import grpc
 import msgspec
 import tritonclient.grpc.aio as triton
 from tritonclient.grpc import service_pb2
@@ -15,15 +16,15 @@ from takt import contract, control
 from takt.contract import Finish, Stats
 from takt.errors import Unavailable
 from takt.model_config import ModelConfig
+from takt_frontend.adapters.channel import Channel
+from takt_frontend.adapters.http2 import CallError
 from takt_frontend.services.runs import Failure, ModelVersion, Reply, Row
 
 ASK_TIMEOUT_S = 2.0
 CANCEL_GATHER_S = 0.005
 GIVE_UP_S = 30.0
 """A gRPC deadline that races with a reply can crash Triton 2.51. So the row's own timeout travels in band,
-and gRPC's comes this much later: only to free calls that a dead model will never answer."""
-
-T = TypeVar("T")
+and a call is given up this much later: only to free calls that a dead model will never answer."""
 
 _CHANNEL = [
     ("grpc.initial_reconnect_backoff_ms", 100),
@@ -34,7 +35,6 @@ _CHANNEL = [
 _TYPES = {tensor.name: tensor.datatype for tensor in contract.INPUTS}
 _STATS = struct.Struct(f"<{len(Stats._fields)}q")
 _NOT_RUN = (
-    "failed to connect",
     "Server not ready",
     "stopped accepting new",
     "is not found",
@@ -46,9 +46,7 @@ _NOT_RUN = (
 class TritonLink:
     def __init__(self, address: str) -> None:
         self._client = triton.InferenceServerClient(address, channel_args=_CHANNEL)
-        # The client's own `infer` goes through NumPy and costs twice the CPU of filling the message here.
-        self._infer = self._client._client_stub.ModelInfer
-        self._calls: set[asyncio.Task[Any]] = set()
+        self._rows = Channel(address, "/inference.GRPCInferenceService/ModelInfer")
         self._cancels: dict[ModelVersion, list[int]] = {}
 
     async def versions(self) -> set[ModelVersion]:
@@ -65,66 +63,51 @@ class TritonLink:
         return ModelConfig.from_parameters(model.model, parameters) if "task" in parameters else None
 
     def send(self, model: ModelVersion, row: Row, done: Callable[[Reply | Failure], None]) -> None:
-        request = _request(model, row.text, row.source, row.target)
-        _add(request, contract.ROW_ID, struct.pack("<Q", row.id))
-        _add(request, contract.TIMEOUT_MS, struct.pack("<i", row.timeout_ms))
-        _add(request, contract.PRIORITY, struct.pack("<i", row.priority))
+        cells = {
+            **_texts(row.text, row.source, row.target),
+            contract.ROW_ID: struct.pack("<Q", row.id),
+            contract.TIMEOUT_MS: struct.pack("<i", row.timeout_ms),
+            contract.PRIORITY: struct.pack("<i", row.priority),
+        }
         if row.options:
-            _add(request, contract.OPTIONS, _element(msgspec.json.encode(row.options)))
-        self._spawn(self._call(request, row.timeout_ms / 1000 + GIVE_UP_S, done))
+            cells[contract.OPTIONS] = _element(msgspec.json.encode(row.options))
+        timeout_s = row.timeout_ms / 1000 + GIVE_UP_S
+        self._rows.call(_request(model, cells), timeout_s, lambda outcome: done(_reply(outcome)))
 
     def cancel(self, model: ModelVersion, row_id: int) -> None:
         if model not in self._cancels:
             self._cancels[model] = []
-            self._spawn(self._send_cancels(model))
+            asyncio.get_running_loop().call_later(CANCEL_GATHER_S, self._send_cancels, model)
         self._cancels[model].append(row_id)
 
-    def ask(self, asked: control.Request) -> asyncio.Task[control.Report | None]:
-        """Gives `None` if the worker's supervisor does not answer, or it has none. Never cancel the task."""
-        return self._spawn(self._relay(asked))
-
-    async def settle(self, wait_s: float) -> None:
-        """Gives calls time to end. Closing the channel cancels them, which Triton may not survive."""
-        if self._calls:
-            await asyncio.wait(self._calls, timeout=wait_s)
-
-    async def close(self) -> None:
-        await self._client.close()
-
-    def _spawn(self, call: Coroutine[None, None, T]) -> asyncio.Task[T]:
-        task = asyncio.create_task(call)
-        self._calls.add(task)
-        task.add_done_callback(self._calls.discard)
-        return task
-
-    async def _relay(self, asked: control.Request) -> control.Report | None:
+    def ask(self, asked: control.Request) -> asyncio.Future[control.Report | None]:
+        """Gives `None` if the worker's supervisor does not answer, or it has none."""
         request = service_pb2.ModelInferRequest(model_name=control.MODEL)
         request.inputs.add(name=control.REQUEST, datatype="BYTES", shape=(1,))
         request.raw_input_contents.append(_element(msgspec.json.encode(asked)))
-        try:
-            response = await self._infer(request, timeout=GIVE_UP_S)
-            return msgspec.json.decode(response.raw_output_contents[0][4:], type=control.Report)
-        except (grpc.aio.AioRpcError, grpc.aio.UsageError, msgspec.DecodeError):
-            return None
+        report: asyncio.Future[control.Report | None] = asyncio.get_running_loop().create_future()
 
-    async def _call(self, request: Any, timeout_s: float, done: Callable[[Reply | Failure], None]) -> None:
-        try:
-            response = await self._infer(request, timeout=timeout_s)
-        except grpc.aio.AioRpcError as error:
-            # Stopping, not loaded and a lost connection are all UNAVAILABLE; only the message differs.
-            not_run = any(sign in (error.details() or "") for sign in _NOT_RUN)
-            done(Failure.TURNED_AWAY if not_run else Failure.CRASHED)
-        except grpc.aio.UsageError:
-            done(Failure.TURNED_AWAY)
-        else:
-            done(_reply(response))
+        def done(outcome: bytes | CallError) -> None:
+            if not report.cancelled():
+                report.set_result(_report(outcome))
 
-    async def _send_cancels(self, model: ModelVersion) -> None:
-        await asyncio.sleep(CANCEL_GATHER_S)
+        self._rows.call(request.SerializeToString(), GIVE_UP_S, done)
+        return report
+
+    async def settle(self, wait_s: float) -> None:
+        """Gives calls time to end. Closing the channel cancels them, which Triton may not survive."""
+        deadline = time.monotonic() + wait_s
+        while (self._rows.busy or self._cancels) and time.monotonic() < deadline:  # noqa: ASYNC110
+            await asyncio.sleep(0.02)
+
+    async def close(self) -> None:
+        await self._rows.close()
+        await self._client.close()
+
+    def _send_cancels(self, model: ModelVersion) -> None:
         ids = self._cancels.pop(model)
-        request = _request(model, "", "", "")
-        _add(request, contract.CANCEL, struct.pack(f"<{len(ids)}Q", *ids), width=len(ids))
-        await self._call(request, GIVE_UP_S, lambda _: None)
+        cells = {**_texts("", "", ""), contract.CANCEL: struct.pack(f"<{len(ids)}Q", *ids)}
+        self._rows.call(_request(model, cells, len(ids)), GIVE_UP_S, lambda _: None)
 
 
 async def _ask(question: Coroutine[None, None, Any]) -> Any:
@@ -134,17 +117,28 @@ async def _ask(question: Coroutine[None, None, Any]) -> Any:
         raise Unavailable(str(error.message()), code="no_worker") from error
 
 
-def _request(model: ModelVersion, text: str, source: str, target: str) -> Any:
+def _texts(text: str, source: str, target: str) -> dict[str, bytes]:
+    return {
+        contract.TEXT: _element(text.encode()),
+        contract.SOURCE_LANG: _element(source.encode()),
+        contract.TARGET_LANG: _element(target.encode()),
+    }
+
+
+def _request(model: ModelVersion, cells: dict[str, bytes], cancels: int = 0) -> bytes:
+    """Two protobuf messages in a row read as one, so the part that seldom changes is encoded only once."""
+    contents: bytes = service_pb2.ModelInferRequest(raw_input_contents=cells.values()).SerializeToString()
+    return _shapes(model, tuple(cells), cancels) + contents
+
+
+@lru_cache(maxsize=256)
+def _shapes(model: ModelVersion, names: tuple[str, ...], cancels: int) -> bytes:
     request = service_pb2.ModelInferRequest(model_name=model.model, model_version=str(model.version))
-    _add(request, contract.TEXT, _element(text.encode()))
-    _add(request, contract.SOURCE_LANG, _element(source.encode()))
-    _add(request, contract.TARGET_LANG, _element(target.encode()))
-    return request
-
-
-def _add(request: Any, name: str, content: bytes, width: int = 1) -> None:
-    request.inputs.add(name=name, datatype=_TYPES[name], shape=(1, width))
-    request.raw_input_contents.append(content)
+    for name in names:
+        request.inputs.add(
+            name=name, datatype=_TYPES[name], shape=(1, cancels if name == contract.CANCEL else 1)
+        )
+    return bytes(request.SerializeToString())
 
 
 def _element(value: bytes) -> bytes:
@@ -152,7 +146,22 @@ def _element(value: bytes) -> bytes:
     return struct.pack("<I", len(value)) + value
 
 
-def _reply(response: Any) -> Reply:
+def _report(outcome: bytes | CallError) -> control.Report | None:
+    if isinstance(outcome, CallError):
+        return None
+    try:
+        raw = service_pb2.ModelInferResponse.FromString(outcome).raw_output_contents[0]
+        return msgspec.json.decode(raw[4:], type=control.Report)
+    except msgspec.DecodeError:
+        return None
+
+
+def _reply(outcome: bytes | CallError) -> Reply | Failure:
+    if isinstance(outcome, CallError):
+        # Stopping, not loaded and broken are all UNAVAILABLE; only the message differs.
+        not_run = not outcome.reached or any(sign in outcome.message for sign in _NOT_RUN)
+        return Failure.TURNED_AWAY if not_run else Failure.CRASHED
+    response = service_pb2.ModelInferResponse.FromString(outcome)
     raw = {
         output.name: data for output, data in zip(response.outputs, response.raw_output_contents, strict=True)
     }

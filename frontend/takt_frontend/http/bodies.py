@@ -20,7 +20,7 @@ _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 async def read(request: web.Request, shape: type[B]) -> B:
     """Whatever the content type says, since `curl -d` calls everything a form."""
     try:
-        text = (await _bytes(request)).decode("utf-8-sig")
+        text = (await _bytes(request)).decode().removeprefix("\ufeff")
     except UnicodeDecodeError as error:
         raise InvalidRequest(
             f"the body is not UTF-8 at byte {error.start}", code="invalid_encoding"
@@ -50,14 +50,16 @@ def _explained(error: msgspec.ValidationError, shape: type) -> str:
 
 
 async def _bytes(request: web.Request) -> bytes:
-    too_large = TooLarge(f"the body is larger than {request.client_max_size} bytes", code="body_too_large")
-    if (request.content_length or 0) > request.client_max_size:
-        raise too_large
     try:
+        if request.content.is_eof():
+            return await request.read()
+        if (request.content_length or 0) > request.client_max_size:
+            raise web.HTTPRequestEntityTooLarge(request.client_max_size, 0)
         async with asyncio.timeout(READ_TIMEOUT_S):
             return await request.read()
     except web.HTTPRequestEntityTooLarge:
-        raise too_large from None
+        detail = f"the body is larger than {request.client_max_size} bytes"
+        raise TooLarge(detail, code="body_too_large") from None
     except TimeoutError:
         raise InvalidRequest(
             f"the body did not arrive within {READ_TIMEOUT_S} s", code="body_cut_off"

@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Callable
+from functools import cache
 from random import getrandbits
 
 from aiohttp import web
@@ -20,6 +21,10 @@ _POLLED = ("/healthz", "/readyz", "/metrics")
 
 
 def observed(metrics: Metrics, report: Callable[[Finished], None]) -> Middleware:
+    requests, refusals, durations = (
+        cache(each.labels) for each in (metrics.requests, metrics.refusals, metrics.request_seconds)
+    )
+
     @web.middleware
     async def observe(request: web.Request, handler: Handler) -> web.StreamResponse:
         # The route's pattern, never the path, which is the caller's text.
@@ -39,11 +44,11 @@ def observed(metrics: Metrics, report: Callable[[Finished], None]) -> Middleware
             return response
         finally:
             seconds = time.monotonic() - timeline.arrived
-            metrics.requests.labels(route, status).inc()
+            requests(route, status).inc()
             if code:
-                metrics.refusals.labels(code).inc()
+                refusals(code).inc()
             elif status != HUNG_UP:
-                metrics.request_seconds.labels(route).observe(seconds)
+                durations(route).observe(seconds)
             parent = request.headers.get("traceparent")
             report(Finished(request_id, request.method, route, status, code, seconds, timeline, parent))
 

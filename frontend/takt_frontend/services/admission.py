@@ -1,5 +1,6 @@
 """Whether a request can finish in time. What cannot is refused at once, before it costs anything."""
 
+import math
 from collections.abc import Sequence
 
 from takt.errors import Unavailable
@@ -43,15 +44,11 @@ def admit(
         raise Unavailable(f"the queue for {model} is full", code="queue_full", retry_after_s=wait_s)
 
     allowed_s = first.deadline - now
-    alone_s = _finishing_s(new, longest, 0, instances, now)
-    if express:
-        needed_s = alone_s
-    else:
-        needed_s = _finishing_s(
-            ahead, longest, sum(len(each.in_flight) for each in instances), instances, now
-        )
+    in_flight = sum([len(each.in_flight) for each in instances])
+    needed_s = _finishing_s(new if express else ahead, longest, 0 if express else in_flight, instances, now)
     if needed_s <= allowed_s:
         return
+    alone_s = _finishing_s(new, longest, 0, instances, now)
     if alone_s > allowed_s:
         raise Unavailable(
             f"{model} needs about {alone_s * 1000:.0f} ms for this request even when idle; "
@@ -74,19 +71,20 @@ def _finishing_s(
     work: Work, longest: int, in_flight: int, instances: Sequence[Instance], now: float
 ) -> float:
     """The time until all of `work` is answered, behind the rows in flight."""
-    if work.rows + in_flight <= sum(each.slots() for each in instances):
-        return min(each.light.predict(longest) for each in instances)
+    slots = sum([each.slots() for each in instances])
+    if work.rows + in_flight <= slots:
+        return min([each.light.predict(longest) for each in instances])
     # A row can just miss a round, and one more if other senders' rows get in before it.
     last_s = max(
         each.busy(now).predict(longest) + each.transit_s + each.round_s * (2 if each.others > 1 else 1)
         for each in instances
     )
-    return _starting_s(work, in_flight - sum(each.slots() for each in instances), instances, now) + last_s
+    return _starting_s(work, in_flight - slots, instances, now) + last_s
 
 
 def _starting_s(work: Work, more_rows: float, instances: Sequence[Instance], now: float) -> float:
-    seconds = [each.busy(now).predict(work.tokens / work.rows) for each in instances]
-    if not all(seconds):
-        return 0.0
-    rate = sum(each.slots() / held for each, held in zip(instances, seconds, strict=True))
+    rate = 0.0
+    for each in instances:
+        held_s = each.busy(now).predict(work.tokens / work.rows)
+        rate += each.slots() / held_s if held_s else math.inf
     return (work.rows + more_rows) / rate

@@ -28,7 +28,7 @@ class Store(Protocol):
 
 
 class Supervised(Protocol):
-    def ask(self, request: Request) -> asyncio.Task[Report | None]: ...
+    def ask(self, request: Request) -> asyncio.Future[Report | None]: ...
 
 
 class Rollouts:

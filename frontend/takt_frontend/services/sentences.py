@@ -10,6 +10,8 @@ WINDOW = 4000
 
 # Models turn line ends and tabs into spaces, so these always end a sentence.
 _LINE = re.compile(r"[^\t\n\v\f\r\x1c-\x1e\x85\u2028\u2029]+")
+# With no stop before its end, a line is one sentence.
+_PLAIN = re.compile(r"[\w ,'’()%-]*+[.!?]?")
 _LETTER = re.compile(r"[^\W\d_]")
 
 
@@ -41,4 +43,6 @@ def _ends(text: str, start: int, stop: int, language: str) -> Iterator[int]:
 
 
 def _boundaries(text: str, language: str) -> list[int]:
+    if _PLAIN.fullmatch(text):
+        return []
     return [found["end_index"] for found in sentencex.get_sentence_boundaries(language, text)[:-1]]

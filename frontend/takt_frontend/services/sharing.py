@@ -8,7 +8,7 @@ from typing import NamedTuple
 from cachetools import LRUCache
 
 from takt.contract import Finish, Priority
-from takt.errors import TaktError, TooLarge
+from takt.errors import DeadlineExceeded, TaktError, TooLarge
 from takt_frontend.services.lane import Lane
 from takt_frontend.services.metrics import Metrics
 from takt_frontend.services.runs import ModelVersion, Reply, Run, estimate_tokens
@@ -84,6 +84,22 @@ class _Collected:
         self.answers: dict[int, Answer] = {}
         self.complete: asyncio.Future[TaktError | None] = asyncio.get_running_loop().create_future()
 
+    async def wait(self, seconds: float) -> TaktError | None:
+        if self.complete.done():
+            return self.complete.result()
+        timer = self.complete.get_loop().call_later(seconds, self._expire)
+        try:
+            return await self.complete
+        finally:
+            timer.cancel()
+
+    def _expire(self) -> None:
+        if not self.complete.done():
+            detail = (
+                "the timeout passed before the translation was ready; raise timeout_ms or send less at once"
+            )
+            self.complete.set_result(DeadlineExceeded(detail))
+
     def take(self, index: int, outcome: Answer | TaktError) -> None:
         if self.complete.done():
             return
@@ -98,7 +114,8 @@ class _Collected:
 
 
 class Sharing:
-    def __init__(self, cache_bytes: int, metrics: Metrics) -> None:
+    def __init__(self, cache_bytes: int, metrics: Metrics, clock: Callable[[], float]) -> None:
+        self._clock = clock
         self._cache: LRUCache[_Key, _Cached] = LRUCache(cache_bytes, getsizeof=lambda cached: cached.size)
         # By priority too, or an interactive request would wait in the line of a bulk one.
         self._in_flight: dict[tuple[_Key, Priority], _Shared] = {}
@@ -133,7 +150,7 @@ class Sharing:
                 lane.check(runs)
             for lane, runs in new.items():
                 lane.submit(runs)
-            if error := await collected.complete:
+            if error := await collected.wait(terms.deadline - self._clock()):
                 raise error
             if new:
                 last = max(

@@ -1,12 +1,11 @@
 """Translates texts: detect, split into sentences, route, wait for the answers, and put them together."""
 
-import asyncio
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import msgspec
 
-from takt.errors import DeadlineExceeded, InvalidRequest, TaktError, TooLarge
+from takt.errors import InvalidRequest, TaktError, TooLarge
 from takt.languages import normalise
 from takt_frontend.services import canary, sentences
 from takt_frontend.services.detection import Detector
@@ -65,14 +64,7 @@ class Translator:
         self, texts: Sequence[str], source: str | None, target: str, terms: Terms
     ) -> list[Translation]:
         source, target = None if source is None else normalise(source), normalise(target)
-        try:
-            async with asyncio.timeout(terms.deadline - self._clock()):
-                items, ordered = await self._answer(texts, source, target, terms)
-        except TimeoutError:
-            detail = (
-                "the timeout passed before the translation was ready; raise timeout_ms or send less at once"
-            )
-            raise DeadlineExceeded(detail) from None
+        items, ordered = await self._answer(texts, source, target, terms)
         pauses, answers = Pauses(), iter(ordered)
         translations = []
         for item in items:
@@ -88,6 +80,8 @@ class Translator:
         try:
             return await self._attempt(routes, texts, source, target, terms)
         except TaktError as error:
+            if not self._rollouts.latest:
+                raise
             stable = Routes(self._fleet, self._rollouts.latest)
             if all(stable.version(lane.key.model) == lane.key.version for lane in routes.used):
                 raise
