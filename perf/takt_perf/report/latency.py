@@ -63,6 +63,8 @@ class Latency:
     profile: Profile | None
     comparable: bool
     """Whether the worker that was measured has the plan's slots."""
+    other_tokens: float | None
+    """The mean length of the plan's sentences, if the measured ones took another time for theirs."""
     best_per_s: float | None
     """The highest throughput of a run that settled."""
     charts: list[Chart]
@@ -80,8 +82,20 @@ def latencies(result: Result, profile: Profile | None) -> list[Latency]:
         rates = [point.throughput_per_s for point in points if point.settled and point.throughput_per_s]
         trials = [trial for trial in result.trials if trial.model == model]
         charts = _charts(curve, points) if curve else []
-        found.append(Latency(model, curve, trials, own, comparable, max(rates, default=None), charts))
+        tokens, best = _other_tokens(result, own) if own else None, max(rates, default=None)
+        found.append(Latency(model, curve, trials, own, comparable, tokens, best, charts))
     return found
+
+
+def _other_tokens(result: Result, profile: Profile) -> float | None:
+    planned = next((float(each.value) for each in result.inputs if each.key == "sentences.mean_tokens"), None)
+    if not planned or not profile.mean_tokens:
+        return None
+    ours, theirs = (
+        profile.costs.capacity_per_s([round(tokens)], profile.slots)
+        for tokens in (planned, profile.mean_tokens)
+    )
+    return None if math.isclose(ours, theirs, rel_tol=0.05) else planned
 
 
 def _charts(curve: LatencyCurve, runs: Sequence[Point]) -> list[Chart]:
