@@ -1,12 +1,14 @@
 """The cache and the sharing of equal sentences, over the virtual fleet."""
 
 import asyncio
+from contextlib import nullcontext
 
 import pytest
 
 from takt.contract import Priority
 from takt.errors import TooLarge, Unavailable
 from takt_frontend.services.sharing import Sentence, Sharing, Terms
+from takt_frontend.services.shedding import Shedding
 from takt_frontend.services.timeline import Timeline
 from tests.frontend.virtual import MODEL, cluster
 
@@ -94,3 +96,16 @@ async def test_the_cache_keeps_to_its_bytes():
     assert 4000 < desk.front.fleet.metrics.registry.get_sample_value("takt_cache_bytes") <= 5000
     await desk.after(1, await desk.ask("text 0", "text 99"))
     assert (desk.worker.started["text 0"], desk.worker.started["text 99"]) == (2, 1)
+
+
+@pytest.mark.parametrize(
+    ("lag_s", "kind", "after_s", "shed"),
+    [(0.01, "a", 0.01, True), (0, "a", 0, False), (0.01, "b", 0, False), (0.01, "a", 0.03, False)],
+)
+def test_a_refusal_stands_only_briefly_for_its_own_kind_and_under_lag(lag_s, kind, after_s, shed):
+    world, _, [front] = cluster()
+    shedding, front.fleet.lag_s = Shedding(front.fleet), lag_s
+    shedding.refused("a", Unavailable("busy", code="overloaded"))
+    world.now += after_s
+    with pytest.raises(Unavailable, match="busy") if shed else nullcontext():
+        shedding.check(kind)

@@ -19,6 +19,7 @@ def admit(
     runs: Sequence[Run],
     backlog: Backlog,
     instances: Sequence[Instance],
+    allowed_s: float,
     *,
     limit: int,
     express: bool,
@@ -43,7 +44,6 @@ def admit(
         wait_s = _starting_s(new, 0, instances, now)
         raise Unavailable(f"the queue for {model} is full", code="queue_full", retry_after_s=wait_s)
 
-    allowed_s = first.deadline - now
     in_flight = sum([len(each.in_flight) for each in instances])
     needed_s = _finishing_s(new if express else ahead, longest, 0 if express else in_flight, instances, now)
     if needed_s <= allowed_s:

@@ -25,6 +25,8 @@ class Fleet:
         self.clock = clock
         self._random = random
         self._ticked = clock()
+        self.lag_s = 0.0
+        """How late this process has been getting round to things."""
         self._emptied: dict[ModelVersion, float] = {}
 
     @property
@@ -54,6 +56,7 @@ class Fleet:
     def tick(self) -> None:
         now = self.clock()
         late_s, self._ticked = now - self._ticked - TICK_S, now
+        self.lag_s += 0.2 * (min(max(late_s, 0.0), TICK_S) - self.lag_s)
         for lane in list(self.lanes.values()):
             for instance in list(lane.instances.values()):
                 if late_s > TICK_S:
@@ -62,6 +65,7 @@ class Fleet:
                 health.watch(lane, instance, self.clock)
                 if not instance.listed and not instance.in_flight:
                     del lane.instances[instance.address]
+            lane.lag_s = self.lag_s
             lane.pump()
             self._forget(lane, now)
 

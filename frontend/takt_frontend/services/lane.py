@@ -19,6 +19,7 @@ RETRY_SHARE = 0.2
 RETRY_RESERVE = (100.0, 1000.0)
 """Retries that a lane starts with, and the most that it saves up."""
 ALONE_AFTER_CRASHES = 2
+LAG_TURNS = 4
 
 
 class Lane:
@@ -36,6 +37,7 @@ class Lane:
         self.config = config
         self.instances: dict[str, Instance] = {}
         self.backlog = Backlog()
+        self.lag_s = 0.0
         self._metrics = metrics
         self._limit = limit
         self._clock = clock
@@ -52,7 +54,11 @@ class Lane:
         """Raises unless these runs of one request may be submitted."""
         now = self._clock()
         express = self._express(runs, now) is not None
-        admission.admit(runs, self.backlog, self._up(), limit=self._limit, express=express, now=now)
+        # A lagging front tier has already cost the request a few turns of its loop, and will cost more.
+        allowed_s = runs[0].deadline - now - LAG_TURNS * self.lag_s
+        admission.admit(
+            runs, self.backlog, self._up(), allowed_s, limit=self._limit, express=express, now=now
+        )
 
     def submit(self, runs: Sequence[Run]) -> None:
         now = self._clock()

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from takt.errors import InvalidRequest, TaktError, TooLarge
+from takt.errors import InvalidRequest, TaktError, TooLarge, Unavailable
 from takt.languages import normalise
 from takt_frontend.services import canary, sentences
 from takt_frontend.services.detection import Detector
@@ -16,6 +16,7 @@ from takt_frontend.services.pauses import Pauses
 from takt_frontend.services.rollouts import Rollouts
 from takt_frontend.services.routing import Routes
 from takt_frontend.services.sharing import Answer, Sentence, Sharing, Terms
+from takt_frontend.services.shedding import Shedding
 
 CHARACTERS_PER_TOKEN = 16
 """More than any language has. A longer sentence is refused here, without a trip to a worker."""
@@ -54,6 +55,7 @@ class Translator:
     ) -> None:
         self._fleet = fleet
         self._sharing = sharing
+        self._shedding = Shedding(fleet)
         self._detector = detector
         self._max_sentences = max_sentences
         self._rollouts = rollouts
@@ -64,7 +66,21 @@ class Translator:
         self, texts: Sequence[str], source: str | None, target: str, terms: Terms
     ) -> list[Translation]:
         source, target = None if source is None else normalise(source), normalise(target)
-        items, ordered = await self._answer(texts, source, target, terms)
+        kind = (
+            terms.account,
+            terms.priority,
+            source,
+            target,
+            round(terms.deadline - terms.timeline.arrived, 2),
+        )
+        self._shedding.check(kind)
+        try:
+            items, ordered = await self._answer(texts, source, target, terms)
+        except Unavailable as refusal:
+            # That a large request does not fit says nothing of small ones.
+            if terms.timeline.sentences == 1:
+                self._shedding.refused(kind, refusal)
+            raise
         pauses, answers = Pauses(), iter(ordered)
         translations = []
         for item in items:
