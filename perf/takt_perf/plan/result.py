@@ -50,7 +50,7 @@ class Pool(Record, frozen=True, kw_only=True):
     needed: int
     """To serve the peak."""
     sized_by: str
-    """What set `needed`: throughput, memory, network, disk throughput or storage."""
+    """What set `needed`: throughput, held memory, network, disk throughput or storage."""
     replicas: int
     """To run: `needed`, and those for failures."""
     surviving: int

@@ -150,7 +150,7 @@ class Model(Table, frozen=True, kw_only=True):
     """Such as `"en>de"`, each with its share of all sentences."""
     slots: Slots = SLOTS
     round_ms: Annotated[int, Meta(ge=1, le=10_000, description="ms")] = ROUND_MS
-    tokens_per_round: Annotated[int, Meta(ge=2, le=MAX_TOKENS, description="tokens")] = MAX_TOKENS
+    tokens_per_round: Annotated[int, Meta(ge=2, le=MAX_TOKENS, description="tokens")] = 128
     """A longer sentence keeps its slot for more rounds."""
     sentences_per_s: Annotated[float, Meta(ge=0.01, le=1e7, description="a second")] | None = None
     """Of a worker with full slots, where a batch does not fit a round. Without it, slots / round."""

@@ -1,0 +1,135 @@
+"""Sizes every stage of a plan, adds replicas for failures, and places them in zones."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from takt.errors import TaktError
+from takt_perf.plan import failure, translation
+from takt_perf.plan.claims import Claim
+from takt_perf.plan.memory import Part
+from takt_perf.plan.result import Pool
+from takt_perf.plan.schema import INGRESS, MISSES, Device, Failure, Plan
+from takt_perf.plan.sheet import Sheet, figure, percent, round_up, tidy
+from takt_perf.plan.sizing import Flow, Sized, size
+
+MOST_REPLICAS = 10_000_000
+
+
+@dataclass(frozen=True)
+class Placed:
+    sized: Sized
+    pool: Pool
+    shortfall: float
+    """At most this share of the time, too few replicas of some shard are up."""
+
+
+def lay_out(
+    plan: Plan, claims: Sequence[Claim], parts: Mapping[str, Sequence[Part]], sheet: Sheet
+) -> list[Placed]:
+    stages, flows = translation.stages(plan, claims), _traffic(plan, sheet)
+    # Chances of failure add up to no more than their sum, so each shard gets an even part of what is allowed.
+    allowed = spare_downtime(plan.failure) / sum(stage.shards for stage in stages.values())
+    placed = []
+    for name, stage in stages.items():
+        section = sheet.under(name)
+        for claim in claims:
+            if claim.model == name:
+                translation.explain_rate(plan, claim, section)
+        sized = size(
+            name,
+            stage,
+            flows[stage.after],
+            plan.devices[stage.device] if stage.device else Device(),
+            parts[name],
+            occupancy=stage.occupancy or plan.occupancy,
+            peak_factor=plan.peak_factor,
+            sheet=section,
+        )
+        if sized.needed * stage.shards > MOST_REPLICAS or sized.flow.per_s > 1e18:
+            raise TaktError(f"{name} would need more than {MOST_REPLICAS:,} replicas; check its units")
+        flows[name] = sized.flow
+        placed.append(_place(sized, plan.failure, allowed, section))
+    return placed
+
+
+def spare_downtime(risks: Failure | None) -> float:
+    """What the target leaves for nodes, after the time in which all zones are down."""
+    if risks is None or risks.availability is None:
+        return 0.0
+    return round(1 - risks.availability - failure.blackout(risks), 15)
+
+
+def _traffic(plan: Plan, sheet: Sheet) -> dict[str, Flow]:
+    unit = f"{plan.unit}/s"
+    formula = f"{figure(plan.rate_per_s)}/s on average × {figure(plan.peak_factor)}"
+    peak = sheet.step("peak", formula, plan.rate_per_s * plan.peak_factor, unit)
+    formula = f"{figure(peak)}/s × (1 − {percent(plan.cache_hit_rate)} cache hits)"
+    misses = sheet.step("misses", formula, peak * (1 - plan.cache_hit_rate), unit)
+    return {INGRESS: Flow(peak, plan.unit), MISSES: Flow(misses, plan.unit)}
+
+
+def _place(sized: Sized, risks: Failure | None, allowed: float, sheet: Sheet) -> Placed:
+    stage, per_node, needed = sized.stage, sized.device.per_node, sized.needed
+    shards, each = stage.shards, " a shard" * (stage.shards > 1)
+    # Replicas of one shard never share a node, so they fail one by one.
+    together = per_node if shards == 1 and risks else 1
+    unit = ("nodes" if together > 1 else "replicas") + each
+    count = needed
+    if stage.spares:
+        count = sheet.step(
+            "with spares", f"{needed:,} + {stage.spares}", needed + stage.spares, f"replicas{each}"
+        )
+    if together > 1:
+        formula = f"{count:,} ÷ {together} a node, rounded up"
+        count, needed = (
+            sheet.step("nodes", formula, round_up(count / together), unit),
+            round_up(needed / together),
+        )
+    zones, lost, shortfall = 1, stage.spares, 0.0
+    if risks:
+        count = _against_failures(count, needed, risks, allowed, sheet, unit)
+        zones, lost = risks.zones, failure.lost(count, risks)
+        shortfall = shards * failure.shortfall(count, needed, risks)
+    replicas = count * together * shards
+    if replicas != count:
+        formula = f"{count:,} × " + (f"{shards} shards" if shards > 1 else f"{together} a node")
+        sheet.step("in all", formula, replicas, "replicas")
+    # Shards begin in different zones, which evens the zones out.
+    placement = [share * together for share in failure.spread(count * shards, zones)]
+    price = sized.device.cost_per_hour
+    pool = Pool(
+        name=sized.name,
+        device=stage.device,
+        unit=stage.work_unit or stage.unit,
+        demand_per_s=tidy(sized.needs[0].amount),
+        replica_per_s=stage.replica_rate_per_s,
+        occupancy=sized.occupancy,
+        shards=shards,
+        needed=sized.needed * shards,
+        sized_by=sized.sized_by,
+        replicas=replicas,
+        surviving=replicas - lost * together * shards,
+        nodes=max(count if shards > 1 else 0, sum(round_up(share / per_node) for share in placement)),
+        placement=placement,
+        cost_per_hour=None if price is None else tidy(replicas * price),
+    )
+    return Placed(sized, pool, shortfall)
+
+
+def _against_failures(
+    least: int, needed: int, risks: Failure, allowed: float, sheet: Sheet, unit: str
+) -> int:
+    if risks.zones > 1:
+        name, formula = (
+            "with a zone gone",
+            f"{needed:,} × {risks.zones} ÷ {risks.zones - 1} zones, rounded up",
+        )
+    else:
+        name, formula = "with a node gone", f"{needed:,} + 1"
+    count = max(least, sheet.step(name, formula, failure.to_survive(needed, risks), unit))
+    if allowed > 0:
+        formula = f"the fewest from {count:,} with {needed:,} up {percent(1 - allowed)} of the time"
+        count = sheet.step(
+            "for availability", formula, failure.to_be_available(count, needed, risks, allowed), unit
+        )
+    return count

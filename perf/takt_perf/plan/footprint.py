@@ -1,0 +1,52 @@
+"""What one replica of a stage holds in memory however busy it is: a model, and its shard of an index."""
+
+from pathlib import Path
+
+import msgspec
+
+from takt.errors import TaktError
+from takt_perf.plan import architecture, memory
+from takt_perf.plan.claims import Claim
+from takt_perf.plan.memory import BYTES, Part
+from takt_perf.plan.schema import Index, Memory, Stage
+from takt_perf.plan.sheet import figure
+
+
+def parts(place: str, stage: Stage, claim: Claim | None) -> list[Part]:
+    try:
+        model = _model(stage.memory, claim) if stage.memory else []
+    except TaktError as error:
+        raise TaktError(f"{place}.memory: {error.detail}") from error
+    return model + (_index(stage.index, stage.shards) if stage.index else [])
+
+
+def _model(given: Memory, claim: Claim | None) -> list[Part]:
+    sizes = msgspec.structs.asdict(given)
+    for key in ("config", "runtime", "cache_precision", "working_gb"):
+        del sizes[key]
+    model = architecture.read(Path(given.config) if given.config else None, **sizes)
+    if claim and given.runtime == "cpu":
+        # A checkpoint's own precision says nothing of its export, which is int8 unless asked otherwise.
+        if not given.precision and not model.exported:
+            model = msgspec.structs.replace(model, precision="int8")
+        return memory.on_cpu(model, claim.lengths, claim.costs.output_ratio, given.working_gb)
+    return memory.on_device(model, given.cache_precision, given.working_gb)
+
+
+def _index(index: Index, shards: int) -> list[Part]:
+    entries = index.vectors / shards
+    count = f"{figure(index.vectors)} ÷ {shards} shards"
+    sizes = {
+        "vectors": index.dimensions * BYTES[index.precision],
+        "graph": index.graph_bytes,
+        "text": index.text_bytes,
+        "metadata": index.metadata_bytes,
+    }
+    merging = (index.merge_factor - 1) * entries * sum(sizes.values())
+    return [
+        *(
+            Part(f"index {name}", f"{count} × {figure(size)} bytes", entries * size)
+            for name, size in sizes.items()
+        ),
+        Part("index merging", f"{figure(index.merge_factor - 1)} × the four above", merging),
+    ]

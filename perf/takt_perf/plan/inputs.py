@@ -1,0 +1,81 @@
+"""The values that a result rests on, defaults included, each marked as assumed or measured."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import msgspec
+
+from takt_perf.plan.checking import join, unwrap
+from takt_perf.plan.claims import Claim
+from takt_perf.plan.result import Input
+from takt_perf.plan.schema import Plan
+
+_LABELS = ("format", "name", "unit", "work_unit", "measured", "batch_sizes", "after", "split")
+_COST_UNITS = {"step_s": "s a step", "row_s": "s a row", "attention_s": "s a token", "encode_s": "s a token"}
+
+
+def keys(plan: Plan) -> list[str]:
+    """All that `measured` may name."""
+    return [key for key, *_ in _walk(plan, msgspec.inspect.type_info(Plan), "")]
+
+
+def listed(plan: Plan, claims: Sequence[Claim]) -> list[Input]:
+    unused = list(_unused(plan))
+    found = [
+        Input(key=key, value=value, unit=unit, source="measured" if _under(key, plan.measured) else "assumed")
+        for key, value, unit, idle in _walk(plan, msgspec.inspect.type_info(Plan), "")
+        if isinstance(value, int | float | str) and not idle and not _under(key, unused)
+    ]
+    return found + [each for claim in claims for each in _measured(claim)]
+
+
+def _walk(
+    value: Any, kind: msgspec.inspect.Type, place: str, default: object = None
+) -> Iterator[tuple[str, object, str, bool]]:
+    """Each key with its value and unit, and whether it is a default that changes nothing."""
+    kind, unit = unwrap(kind)
+    if place and value is not None:
+        shown = str(value).lower() if isinstance(value, bool) else value
+        yield place, shown, unit, "." in place and value == default and value in (0, 1, "device")
+    if isinstance(kind, msgspec.inspect.StructType) and value is not None:
+        for field in kind.fields:
+            if field.name not in _LABELS:
+                yield from _walk(
+                    getattr(value, field.name), field.type, join(place, field.name), field.default
+                )
+    elif isinstance(kind, msgspec.inspect.DictType):
+        for name, item in value.items():
+            yield from _walk(item, kind.value_type, join(place, name))
+
+
+def _unused(plan: Plan) -> Iterator[str]:
+    if not plan.models:
+        yield from ("sentences", "arrivals")
+    if not plan.sentences.long_share:
+        yield "sentences.long_factor"
+    for name, model in plan.models.items():
+        place = join("models", name)
+        if model.profile:
+            yield from (f"{place}.profile", f"{place}.sentences_per_s")
+        if model.profile or model.sentences_per_s:
+            yield f"{place}.tokens_per_round"
+
+
+def _measured(claim: Claim) -> Iterator[Input]:
+    if not claim.profile:
+        return
+    place = join("models", claim.model)
+    values: list[tuple[str, float | str, str]] = [
+        ("sentences_per_s", claim.sentences_per_s, "a second, from the costs below"),
+        ("profile.hardware", claim.profile.hardware or "not recorded", ""),
+        *(
+            (f"profile.{name}", value, _COST_UNITS.get(name, "s" if name.endswith("_s") else ""))
+            for name, value in msgspec.structs.asdict(claim.costs).items()
+        ),
+    ]
+    for key, value, unit in values:
+        yield Input(key=f"{place}.{key}", value=value, unit=unit, source="measured")
+
+
+def _under(key: str, tables: Sequence[str]) -> bool:
+    return any(f"{key}.".startswith(f"{table}.") for table in tables)

@@ -1,0 +1,137 @@
+"""A plan becomes a result."""
+
+from collections.abc import Iterator, Sequence
+from statistics import fmean
+
+from takt_perf.plan import constraints, failure, footprint, inputs, targets, translation, trials
+from takt_perf.plan.checking import join
+from takt_perf.plan.claims import Claim, claims, length_mix
+from takt_perf.plan.fleet import Placed, lay_out
+from takt_perf.plan.result import Constraint, Result, Totals, Trial, Verdict
+from takt_perf.plan.schema import Plan
+from takt_perf.plan.sheet import Sheet, figure, percent, tidy
+
+
+def evaluate(plan: Plan) -> Result:
+    sheet, models = Sheet(), claims(plan)
+    by_name = {claim.model: claim for claim in models}
+    parts = {
+        name: footprint.parts(join("models" if name in by_name else "stages", name), stage, by_name.get(name))
+        for name, stage in translation.stages(plan, models).items()
+    }
+    fleet = lay_out(plan, models, parts, sheet)
+    pools = {placed.pool.name: placed.pool for placed in fleet}
+    totals = _totals(plan, fleet, sheet.under("fleet"))
+
+    counts = trials.run_lengths(models, pools)
+    played: list[Trial] = []
+    findings = [targets.of_stages(plan, sheet.under("fleet"))]
+    for name, claim in by_name.items():
+        own = trials.trials(claim, pools[name], plan.arrivals, counts[name]) if counts[name] else []
+        findings.append(targets.of_model(claim, pools[name], own, sheet.under(name)))
+        played += own
+
+    memory = [use for placed in fleet if (use := constraints.memory_use(placed))]
+    limits = [each for placed in fleet for each in constraints.of_pool(placed)]
+    ranked = constraints.ranked(limits + [each for found in findings for each in found.constraints])
+    reasons = [
+        *(reason for use in memory for reason in targets.of_memory(use, pools[use.pool].shards)),
+        *(reason for found in findings for reason in found.reasons),
+        *targets.of_availability(plan.failure),
+    ]
+    sections = ["traffic", *pools, "fleet"]
+    return Result(
+        name=plan.name,
+        verdict=Verdict(holds=not reasons, summary=_summary(totals, ranked, not reasons), reasons=reasons),
+        inputs=inputs.listed(plan, models),
+        steps=sorted(sheet.steps, key=lambda step: sections.index(step.section)),
+        pools=list(pools.values()),
+        totals=totals,
+        batches=[
+            rate
+            for placed in fleet
+            if placed.pool.name in by_name
+            for rate in translation.batch_rates(plan, by_name[placed.pool.name], placed.sized)
+        ],
+        memory=memory,
+        constraints=ranked,
+        what_ifs=constraints.what_ifs(plan, fleet, lambda other: lay_out(other, models, parts, Sheet())),
+        latency=[trials.curve(claim, counts[claim.model]) for claim in models],
+        trials=played,
+        notes=list(_notes(plan, models, counts, totals, fleet)),
+    )
+
+
+def _totals(plan: Plan, fleet: Sequence[Placed], sheet: Sheet) -> Totals:
+    pools = [placed.pool for placed in fleet]
+    formula = " + ".join(f"{pool.replicas:,}" for pool in pools)
+    replicas = sheet.step("replicas", formula, sum(pool.replicas for pool in pools), "replicas")
+    cost = per_million = availability = None
+    if priced := [pool for pool in pools if pool.cost_per_hour is not None]:
+        prices = ((pool.replicas, (pool.cost_per_hour or 0) / pool.replicas) for pool in priced)
+        formula = " + ".join(f"{count:,} × {figure(price)}" for count, price in prices)
+        cost = sheet.step("cost", formula, tidy(sum(pool.cost_per_hour or 0 for pool in priced)), "an hour")
+        count, unit = plan.rate_per_s * 3600, plan.unit
+        formula = f"{figure(plan.rate_per_s)}/s on average × 3,600 s"
+        if plan.models:
+            characters = fmean(length_mix(plan.sentences)) * plan.sentences.characters_per_token
+            count, unit, formula = (
+                count * characters,
+                "characters",
+                f"{formula} × {figure(characters)} characters",
+            )
+        each = sheet.step(
+            "unit cost", f"{figure(cost)} ÷ ({formula})", cost / count * 1e6, f"per million {unit}"
+        )
+        per_million = tidy(each) if plan.models else None
+    if plan.failure:
+        down = failure.blackout(plan.failure) + sum(placed.shortfall for placed in fleet)
+        availability = max(0.0, 1 - down)
+        sheet.step("availability, at least", "1 − the chances that a pool is short", 100 * availability, "%")
+    return Totals(
+        replicas=replicas,
+        nodes=sum(pool.nodes for pool in pools),
+        zones=len(pools[0].placement),
+        network_gbit_per_s=tidy(sum(placed.sized.amount("network") for placed in fleet)),
+        storage_gb=tidy(sum(placed.sized.amount("storage") for placed in fleet)),
+        cost_per_hour=cost,
+        cost_per_million_characters=per_million,
+        availability=availability,
+    )
+
+
+def _summary(totals: Totals, ranked: Sequence[Constraint], holds: bool) -> str:
+    first = ranked[0]
+    fleet = f"{totals.replicas:,} replica{'s' * (totals.replicas > 1)}"
+    fleet += f" in {totals.zones} zones" * (totals.zones > 1)
+    summary = f"The plan holds with {fleet}." if holds else "The plan does not hold."
+    summary += f" The binding constraint is {first.name}, at {percent(first.use)} of its limit."
+    if first.ahead_of_next is not None:
+        points = round(100 * first.ahead_of_next, 1)
+        distance = f"{points:,g} points behind" if points else "level with it"
+        summary += f" Next is {ranked[1].name}, {distance}."
+    return summary
+
+
+def _notes(
+    plan: Plan, models: Sequence[Claim], counts: dict[str, int], totals: Totals, fleet: Sequence[Placed]
+) -> Iterator[str]:
+    for claim in models:
+        profile, name = claim.profile, claim.model
+        if profile and (profile.slots, profile.round_ms) != (claim.slots, claim.round_ms):
+            yield (
+                f"The profile of {name} is of {profile.slots} slots and a round of {profile.round_ms} ms. "
+                "Its costs are carried over to the plan's."
+            )
+        if not counts[name]:
+            yield (
+                f"The latency of {name} is by formula alone. The simulator takes the {trials.MOST_MODELS} "
+                "busiest models, where a few batches fit into a run."
+            )
+    if assumed := [claim.model for claim in models if not claim.profile]:
+        yield f"No profile backs the rate of {', '.join(assumed)}. `takt perf` measures one."
+    if plan.stages:
+        yield "Stages' percentiles do not add up, so the pipeline's own p99 has to be measured."
+    unpriced = [placed.pool.name for placed in fleet if placed.pool.cost_per_hour is None]
+    if unpriced and totals.cost_per_hour is not None:
+        yield f"The cost leaves out {', '.join(unpriced)}, for want of a cost_per_hour."

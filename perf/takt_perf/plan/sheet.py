@@ -1,0 +1,45 @@
+"""The worksheet: every step of the arithmetic is written down as it is taken."""
+
+import math
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from takt_perf.plan.result import Step
+
+_Number = TypeVar("_Number", int, float)
+
+
+@dataclass(frozen=True)
+class Sheet:
+    section: str = "traffic"
+    steps: list[Step] = field(default_factory=list)
+
+    def under(self, section: str) -> "Sheet":
+        return Sheet(section, self.steps)
+
+    def step(self, name: str, formula: str, value: _Number, unit: str) -> _Number:
+        shown = value if isinstance(value, int) else tidy(value)
+        self.steps.append(Step(section=self.section, name=name, formula=formula, value=shown, unit=unit))
+        return value
+
+
+def tidy(value: float) -> float:
+    """Without the last bits, in which 0.1 × 3 / 0.1 is more than 3."""
+    return float(f"{value:.12g}")
+
+
+def round_up(value: float) -> int:
+    return math.ceil(tidy(value))
+
+
+def figure(value: float) -> str:
+    """Four significant digits, or all the whole ones."""
+    if abs(value) >= 1000 or not value:
+        return f"{value:,.0f}"
+    return f"{value:.{3 - math.floor(math.log10(abs(value)))}f}".rstrip("0").rstrip(".")
+
+
+def percent(share: float) -> str:
+    """A share just under 1 keeps its nines."""
+    decimals = math.floor(-math.log10(1 - share)) if 0.99 < tidy(share) < 1 else 1
+    return f"{100 * share:,.{decimals}f}".rstrip("0").rstrip(".") + "%"

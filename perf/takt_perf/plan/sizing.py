@@ -1,0 +1,117 @@
+"""The arithmetic of one stage: the load that reaches it, and the replicas that this takes."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from takt_perf.plan.memory import Part
+from takt_perf.plan.schema import Device, Stage
+from takt_perf.plan.sheet import Sheet, figure, percent, round_up
+
+_DAY_S = 86_400
+
+
+class Flow(NamedTuple):
+    per_s: float
+    """At the peak."""
+    unit: str
+
+
+class Need(NamedTuple):
+    """A resource of which more replicas bring more."""
+
+    name: str
+    amount: float
+    per_replica: float | None
+    """None where the device sets no limit."""
+    unit: str
+
+
+@dataclass(frozen=True)
+class Sized:
+    name: str
+    stage: Stage
+    device: Device
+    parts: Sequence[Part]
+    occupancy: float
+    flow: Flow
+    needs: list[Need]
+    """Throughput first."""
+    needed: int
+    """For each shard."""
+    sized_by: str
+
+    def amount(self, name: str) -> float:
+        return sum(need.amount for need in self.needs if need.name == name)
+
+
+def size(
+    name: str,
+    stage: Stage,
+    source: Flow,
+    device: Device,
+    parts: Sequence[Part],
+    *,
+    occupancy: float,
+    peak_factor: float,
+    sheet: Sheet,
+) -> Sized:
+    formula = f"{figure(source.per_s)} {source.unit}/s"
+    formula += f" × {percent(stage.share)}" * (stage.share != 1)
+    formula += f" × {figure(stage.fan_out)} each" * (stage.fan_out != 1)
+    per_s = sheet.step("load", formula, source.per_s * stage.share * stage.fan_out, f"{stage.unit}/s")
+    if stage.on_time is not None:
+        formula = f"{percent(stage.on_time)} ^ (1 ÷ {figure(stage.fan_out)}), if they are independent"
+        sheet.step("each must be on time", formula, 100 * stage.on_time ** (1 / max(1, stage.fan_out)), "%")
+    for part in parts:
+        sheet.step(
+            part.name,
+            f"{stage.slots} slots × " * bool(part.per_slot) + part.formula,
+            part.gb(stage.slots),
+            "GB",
+        )
+    free_gb = (device.memory_gb or 0) - sum(part.gb(stage.slots) for part in parts)
+    needs = list(_needs(stage, device, per_s, per_s / peak_factor, free_gb, sheet))
+
+    unit = "replicas a shard" if stage.shards > 1 else "replicas"
+    counts = {}
+    for need in needs:
+        if need.per_replica:
+            formula = figure(need.amount) + f" ÷ {stage.shards} shards" * (stage.shards > 1)
+            formula += f" ÷ ({figure(need.per_replica)} {need.unit} × {percent(occupancy)}), rounded up"
+            count = max(1, round_up(need.amount / stage.shards / (need.per_replica * occupancy)))
+            # A resource that asks for less than the throughput does is left to the list of constraints.
+            if count > counts.get("throughput", 0):
+                counts[need.name] = sheet.step(f"for {need.name}", formula, count, unit)
+    sized_by = max(counts, key=counts.__getitem__)
+    flow = Flow(per_s, stage.unit)
+    return Sized(name, stage, device, parts, occupancy, flow, needs, counts[sized_by], sized_by)
+
+
+def _needs(
+    stage: Stage, device: Device, per_s: float, average_per_s: float, free_gb: float, sheet: Sheet
+) -> Iterator[Need]:
+    def need(name: str, formula: str, amount: float, per_replica: float | None, unit: str) -> Need:
+        return Need(name, sheet.step(name, formula, amount, unit), per_replica, unit)
+
+    rate, work_unit = f"{figure(per_s)}/s", f"{stage.work_unit or stage.unit}/s"
+    if stage.work_per_item != 1:
+        sheet.step("work", f"{rate} × {figure(stage.work_per_item)}", per_s * stage.work_per_item, work_unit)
+    yield Need("throughput", per_s * stage.work_per_item, stage.replica_rate_per_s, work_unit)
+    if stage.held_mb:
+        formula = f"{rate} × {figure(stage.held_s)} s × {figure(stage.held_mb)} MB"
+        held_gb = per_s * stage.held_s * stage.held_mb / 1000
+        yield need("held memory", formula, held_gb, free_gb if free_gb > 0 else None, "GB")
+    if stage.network_kb:
+        formula = f"{rate} × {figure(stage.network_kb)} kB × 8"
+        yield need("network", formula, per_s * stage.network_kb * 8e-6, device.network_gbit_per_s, "Gbit/s")
+    if stage.disk_kb:
+        formula = f"{rate} × {figure(stage.disk_kb)} kB"
+        yield need("disk throughput", formula, per_s * stage.disk_kb / 1000, device.disk_mb_per_s, "MB/s")
+    if stage.stored_kb:
+        formula = f"{figure(average_per_s)}/s on average × {figure(stage.stored_days)} days"
+        formula += f" × {figure(stage.stored_kb)} kB" + f" × {stage.stored_copies} copies" * (
+            stage.stored_copies > 1
+        )
+        stored_gb = average_per_s * stage.stored_days * _DAY_S * stage.stored_kb * stage.stored_copies / 1e6
+        yield need("storage", formula, stored_gb, device.disk_gb, "GB")

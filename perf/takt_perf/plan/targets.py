@@ -1,0 +1,107 @@
+"""Holds a fleet against the plan's targets, and says why it misses one."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from takt_perf.plan import failure
+from takt_perf.plan.claims import Claim
+from takt_perf.plan.constraints import constraint
+from takt_perf.plan.fleet import spare_downtime
+from takt_perf.plan.queueing import planned_ms
+from takt_perf.plan.result import Constraint, MemoryUse, Pool, Trial
+from takt_perf.plan.schema import INGRESS, MISSES, Failure, Plan
+from takt_perf.plan.sheet import Sheet, figure, percent, round_up, tidy
+
+
+@dataclass(frozen=True)
+class Findings:
+    constraints: list[Constraint] = field(default_factory=list)
+    reasons: list[str] = field(default_factory=list)
+
+
+def of_memory(use: MemoryUse, shards: int) -> Iterator[str]:
+    if use.device_gb is None or use.total_gb <= use.device_gb:
+        return
+    if use.most_slots:
+        advice = f"At most {use.most_slots:,} slots fit, and it has {use.slots:,}."
+    elif use.slots:
+        advice = "Not even one slot fits: it takes a larger device or a smaller precision."
+    else:
+        index_gb = sum(gb for name, gb in use.parts_gb.items() if name.startswith("index"))
+        advice = f"Its index takes at least {round_up(shards * index_gb / use.device_gb):,} shards."
+    needs, has = figure(use.total_gb), figure(use.device_gb)
+    yield f"A replica of {use.pool} needs {needs} GB, and has {has} GB. {advice}"
+
+
+def of_availability(risks: Failure | None) -> Iterator[str]:
+    if risks and risks.availability is not None and spare_downtime(risks) <= 0:
+        where = "its one zone is" if risks.zones == 1 else f"all {risks.zones} zones are"
+        yield (
+            f"No number of nodes reaches an availability of {percent(risks.availability)}: {where} down "
+            f"{figure(100 * failure.blackout(risks))}% of the time. It takes more zones."
+        )
+
+
+def of_model(claim: Claim, pool: Pool, trials: Sequence[Trial], sheet: Sheet) -> Findings:
+    load = tidy(pool.demand_per_s / (pool.surviving * claim.sentences_per_s))
+    formula = f"{figure(pool.demand_per_s)} ÷ ({pool.surviving:,} workers × {figure(claim.sentences_per_s)})"
+    sheet.step("a worker's load", formula, 100 * load, "%")
+    if load >= 1:
+        reason = f"{claim.model} has no p99 at full use, where a queue never clears. Lower the occupancy."
+        return Findings(reasons=[reason] if claim.p99_ms else [])
+    formula = "the wait for a round and a slot, and the run"
+    p99_ms = sheet.step("p99 by formula", formula, planned_ms(claim, max(load, 1e-9), 0.99), "ms")
+    found = Findings()
+    for trial in (trial for trial in trials if trial.decides):
+        if trial.p99_ms is not None:
+            formula = f"{trial.offered:,} sentences, {trial.name}"
+            p99_ms = sheet.step("p99 simulated", formula, trial.p99_ms, "ms")
+        if (refused := sum(trial.refused.values())) > trial.offered / 100:
+            share = percent(refused / trial.offered)
+            found.reasons.append(f"{claim.model} refuses {share} of its sentences under {trial.name}.")
+    if claim.p99_ms:
+        found.constraints.append(constraint(f"{claim.model} p99", p99_ms, claim.p99_ms, "ms"))
+        if p99_ms > claim.p99_ms:
+            found.reasons.append(
+                f"{claim.model} has a p99 of {figure(p99_ms)} ms at {percent(load)} load, and the target is "
+                f"{figure(claim.p99_ms)} ms. {_why_slow(claim, claim.p99_ms)}"
+            )
+    return found
+
+
+def _why_slow(claim: Claim, target_ms: float) -> str:
+    idle_ms, round_ms = planned_ms(claim, 1e-9, 0.99), claim.round_ms
+    if target_ms < idle_ms:
+        return f"No fleet can meet it: the p99 of an idle worker is {figure(idle_ms)} ms."
+    if target_ms <= idle_ms + round_ms:
+        rounds = "two rounds" if idle_ms < 2 * round_ms else "one round more than on an idle worker"
+        return (
+            f"More workers hardly help: on a busy one, a sentence waits for up to a round of {round_ms} ms "
+            f"before it runs, so the p99 is about {rounds}, {figure(idle_ms + round_ms)} ms in all. "
+            "It takes a shorter round."
+        )
+    return "The rest is spent waiting for a slot or sharing a step. Lower the occupancy."
+
+
+def of_stages(plan: Plan, sheet: Sheet) -> Findings:
+    """Percentiles of stages do not add up. All that they give is a floor: the slowest stage's."""
+    always, floors = {INGRESS, MISSES}, {}
+    for name, stage in plan.stages.items():
+        if stage.after in always and stage.share == 1 and stage.fan_out >= 1:
+            always.add(name)
+            if stage.p99_ms:
+                floors[name] = stage.p99_ms
+    if not floors:
+        return Findings()
+    slowest = max(floors, key=floors.__getitem__)
+    formula = f"that of {slowest}, the slowest stage that every miss passes"
+    floor_ms = sheet.step("p99 of a miss, at least", formula, floors[slowest], "ms")
+    if not plan.p99_ms:
+        return Findings()
+    reason = (
+        f"Every miss passes {slowest}, whose p99 alone is {figure(floor_ms)} ms, "
+        f"and the target is {figure(plan.p99_ms)} ms."
+    )
+    return Findings(
+        [constraint(f"{slowest} p99", floor_ms, plan.p99_ms, "ms")], [reason] * (floor_ms > plan.p99_ms)
+    )

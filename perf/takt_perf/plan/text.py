@@ -1,0 +1,156 @@
+"""A result for a terminal: from the inputs through the arithmetic to the verdict, which stays on screen."""
+
+import itertools
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+
+from takt_perf.plan.result import Input, Result, Step
+from takt_perf.plan.sheet import figure, percent
+
+_WIDTH = 110
+_MOST_CONSTRAINTS = 8
+Row = Sequence[str]
+
+
+def render(result: Result) -> str:
+    blocks = [
+        [result.name, "=" * len(result.name)],
+        _table("Inputs", "<<><", map(_input, result.inputs)),
+        _table("Arithmetic", "<><<", _steps(result.steps)),
+        _table("Batch sizes", "<>>><", _batches(result), "model|slots|a worker, per s|workers|"),
+        _table("Latency of one worker, in ms", "<>>>>>>", _latency(result), _LATENCY),
+        _table("Simulated at the peak", "<<>>>>><", _trials(result), _TRIALS),
+        _table("Memory of a replica", "<>>>>", _memory(result), "pool|GB|device GB|slots|most that fit"),
+        _table(
+            "Fleet",
+            "<<>>><><",
+            _fleet(result),
+            "pool|device|needed|replicas|nodes|by zone|cost an hour|sized by",
+        ),
+        _table("Constraints, tightest first", "<>>><", _constraints(result), "|use|planned|limit|"),
+        _table("What if", "<<<>", _what_ifs(result), "|this fleet|busiest|replicas to plan"),
+        _prose("Notes", result.notes),
+        _prose("Verdict", [result.verdict.summary, *result.verdict.reasons]),
+    ]
+    return "\n\n".join("\n".join(block) for block in blocks if block)
+
+
+_LATENCY = "model|load|per s|p50 planned|simulated|p99 planned|simulated"
+_TRIALS = "model|case|workers|p50 ms|p99 ms|carried over|refused|"
+
+
+def _table(title: str, aligns: str, rows: Iterable[Row], heads: str = "") -> list[str]:
+    """A row of one cell is a subheading."""
+    body = list(rows)
+    if not body:
+        return []
+    body = [heads.split("|"), *body] if heads else body
+    widths = [max(map(len, column)) for column in zip(*(row for row in body if len(row) > 1), strict=True)]
+    lines = (
+        "  ".join(f"{cell:{align}{width}}" for cell, align, width in zip(row, aligns, widths, strict=False))
+        for row in body
+    )
+    return [title, *(f"  {line}".rstrip() for line in lines)]
+
+
+def _prose(title: str, paragraphs: Sequence[str]) -> list[str]:
+    lines = [
+        textwrap.fill(text, _WIDTH, initial_indent="  ", subsequent_indent="    ") for text in paragraphs
+    ]
+    return [title, *lines] if lines else []
+
+
+def _input(given: Input) -> Row:
+    if isinstance(given.value, str):
+        return given.source, given.key, *((given.value, "") if len(given.value) < 16 else ("", given.value))
+    if given.unit in ("share", "probability"):
+        return given.source, given.key, f"{100 * given.value:.10g}", "%"
+    return given.source, given.key, figure(given.value), given.unit
+
+
+def _steps(steps: Sequence[Step]) -> Iterator[Row]:
+    for section, own in itertools.groupby(steps, key=lambda step: step.section):
+        yield (section,)
+        for step in own:
+            value = percent(step.value / 100).removesuffix("%") if step.unit == "%" else figure(step.value)
+            yield f"  {step.name}", value, step.unit, f"= {step.formula}"
+
+
+def _batches(result: Result) -> Iterator[Row]:
+    for rate in result.batches:
+        remarks = ["planned"] * rate.chosen + ["does not fit"] * (rate.fits is False)
+        yield (
+            rate.model,
+            str(rate.slots),
+            figure(rate.sentences_per_s),
+            f"{rate.workers:,}",
+            ", ".join(remarks),
+        )
+
+
+def _latency(result: Result) -> Iterator[Row]:
+    for curve in result.latency:
+        for point in curve.points:
+            times = point.planned_p50_ms, point.simulated_p50_ms, point.planned_p99_ms, point.simulated_p99_ms
+            yield curve.model, percent(point.load), figure(point.rate_per_s), *map(_whole, times)
+
+
+def _trials(result: Result) -> Iterator[Row]:
+    for trial in result.trials:
+        refused = percent(sum(trial.refused.values()) / max(1, trial.offered))
+        times = _whole(trial.p50_ms), _whole(trial.p99_ms)
+        remark = ", ".join(["decides"] * trial.decides + list(trial.refused))
+        yield (
+            trial.model,
+            trial.name,
+            str(trial.workers),
+            *times,
+            percent(trial.carried_over),
+            refused,
+            remark,
+        )
+
+
+def _memory(result: Result) -> Iterator[Row]:
+    for use in result.memory:
+        yield use.pool, figure(use.total_gb), _maybe(use.device_gb), _whole(use.slots), _whole(use.most_slots)
+
+
+def _fleet(result: Result) -> Iterator[Row]:
+    for pool in result.pools:
+        counts = map(_whole, (pool.needed, pool.replicas, pool.nodes))
+        zones = " + ".join(map(_whole, pool.placement))
+        yield pool.name, pool.device or "-", *counts, zones, _maybe(pool.cost_per_hour), pool.sized_by
+    if len(result.pools) > 1:
+        totals = result.totals
+        yield (
+            "total",
+            "",
+            "",
+            _whole(totals.replicas),
+            _whole(totals.nodes),
+            "",
+            _maybe(totals.cost_per_hour),
+            "",
+        )
+
+
+def _constraints(result: Result) -> Iterator[Row]:
+    for each in result.constraints[:_MOST_CONSTRAINTS]:
+        yield each.name, percent(each.use), figure(each.used), figure(each.limit), each.unit
+    if rest := result.constraints[_MOST_CONSTRAINTS:]:
+        yield (f"and {len(rest)} more, all further off",)
+
+
+def _what_ifs(result: Result) -> Iterator[Row]:
+    for case in result.what_ifs:
+        load = "has no replica left" if case.load is None else f"at {percent(case.load)} of full use"
+        yield case.name, case.outcome, f"{case.busiest} {load}", f"{case.replicas:,}"
+
+
+def _whole(value: float | None) -> str:
+    return "-" if value is None else f"{value:,.0f}"
+
+
+def _maybe(value: float | None) -> str:
+    return "-" if value is None else figure(value)

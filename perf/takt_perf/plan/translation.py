@@ -1,0 +1,71 @@
+"""Translation as stages: the front tier takes all sentences, and each model its share of the misses."""
+
+import math
+from collections.abc import Sequence
+from statistics import fmean
+
+from takt_perf.plan import memory
+from takt_perf.plan.claims import Claim
+from takt_perf.plan.result import BatchRate
+from takt_perf.plan.schema import FRONT, INGRESS, Plan, Stage
+from takt_perf.plan.sheet import Sheet, figure, round_up, tidy
+from takt_perf.plan.sizing import Sized
+
+
+def stages(plan: Plan, claims: Sequence[Claim]) -> dict[str, Stage]:
+    """All of a plan's stages, each after the one that feeds it."""
+    hop_kb = plan.sentences.wire_bytes / 1000 if claims else 0.0
+    found = {}
+    if plan.front:
+        found[FRONT] = Stage(
+            after=INGRESS,
+            unit=plan.unit,
+            replica_rate_per_s=plan.front.replica_rate_per_s,
+            occupancy=plan.front.occupancy,
+            device=plan.front.device,
+            # A miss crosses a second hop, to its worker.
+            network_kb=hop_kb * (2 - plan.cache_hit_rate),
+        )
+    for claim in claims:
+        model = plan.models[claim.model]
+        found[claim.model] = Stage(
+            share=math.fsum(model.pairs.values()),
+            unit=plan.unit,
+            replica_rate_per_s=claim.sentences_per_s,
+            occupancy=claim.occupancy,
+            device=model.device,
+            network_kb=hop_kb,
+            slots=model.slots,
+            memory=model.memory,
+        )
+    return found | plan.stages
+
+
+def explain_rate(plan: Plan, claim: Claim, sheet: Sheet) -> None:
+    if claim.profile:
+        formula = f"the profile's costs, on sentences of {figure(fmean(claim.lengths))} tokens"
+    elif plan.models[claim.model].sentences_per_s:
+        formula = "given"
+    else:
+        formula = f"{claim.slots} slots ÷ {figure(claim.round_ms / 1000)} s"
+        if (rounds := fmean(map(claim.costs.steps, claim.lengths))) > 1:
+            formula += f" ÷ {figure(rounds)} rounds a sentence"
+    sheet.step("a worker at full use", formula, claim.sentences_per_s, f"{plan.unit}/s")
+
+
+def batch_rates(plan: Plan, claim: Claim, sized: Sized) -> list[BatchRate]:
+    sizes = plan.batch_sizes or [max(1, claim.slots // share) for share in (4, 2)]
+    device_gb = sized.device.memory_gb
+    most = memory.most_slots(sized.parts, device_gb) if sized.parts and device_gb else None
+    rates = {slots: claim.costs.capacity_per_s(claim.lengths, slots) for slots in {*sizes, claim.slots}}
+    return [
+        BatchRate(
+            model=claim.model,
+            slots=slots,
+            sentences_per_s=tidy(rate),
+            workers=max(1, round_up(sized.needs[0].amount / (rate * claim.occupancy))),
+            fits=None if most is None else slots <= most,
+            chosen=slots == claim.slots,
+        )
+        for slots, rate in sorted(rates.items())
+    ]

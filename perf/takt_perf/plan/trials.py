@@ -1,0 +1,142 @@
+"""Runs a few of a model's workers in the simulator, for a bounded number of sentences.
+
+Each gets the load that it would have in the whole fleet. More workers only even out the noise between them,
+so the cell errs on the slow side, and its cost does not depend on the plan's rate.
+"""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from random import Random
+from statistics import fmean
+
+import msgspec
+
+from takt_perf.plan import recorded
+from takt_perf.plan.claims import Claim
+from takt_perf.plan.queueing import planned_ms
+from takt_perf.plan.result import LatencyCurve, LatencyPoint, Pool, Trial
+from takt_perf.plan.schema import Arrivals, Sentences
+from takt_perf.simulator import arrivals
+from takt_perf.simulator.simulation import Outcome, Scenario, simulate
+
+LOADS = (0.3, 0.5, 0.7, 0.8, 0.9, 0.95)
+MOST_MODELS = 3
+_SENTENCES = 2400
+"""Of one run, for a plan with one model. The run that decides is three times as long."""
+_MOST_WORKERS = 4
+_LEAST_BATCHES = 4
+"""A shorter run would end before a queue could build."""
+_MOST_S = 300.0
+"""Virtual time costs a little too, even when nothing arrives."""
+_LONG_SHARE = 0.05
+
+
+def run_lengths(claims: Sequence[Claim], pools: dict[str, Pool]) -> dict[str, int]:
+    """The sentences of one run for each model. It is 0 for those that are left to the formula."""
+    busiest = sorted(claims, key=lambda claim: -pools[claim.model].demand_per_s)[:MOST_MODELS]
+    counts = dict.fromkeys((claim.model for claim in claims), 0)
+    for claim in busiest:
+        effort = 1 + fmean(map(claim.costs.steps, claim.lengths)) / 50
+        count = round(_SENTENCES / effort / ((len(busiest) + 1) / 2))
+        if count >= _LEAST_BATCHES * claim.slots and pools[claim.model].demand_per_s:
+            counts[claim.model] = count
+    return counts
+
+
+def curve(claim: Claim, count: int) -> LatencyCurve:
+    def point(load: float) -> LatencyPoint:
+        rate_per_s = load * claim.sentences_per_s
+        times = arrivals.steady(rate_per_s, min(_MOST_S, count / rate_per_s), Random(0))
+        outcome = _play(claim, times, claim.sentences, workers=1, fronts=0)
+        return LatencyPoint(
+            load=load,
+            rate_per_s=rate_per_s,
+            planned_p50_ms=planned_ms(claim, load, 0.5),
+            planned_p99_ms=planned_ms(claim, load, 0.99),
+            simulated_p50_ms=_finite(outcome.p50_ms),
+            simulated_p99_ms=_finite(outcome.p99_ms),
+        )
+
+    return LatencyCurve(
+        model=claim.model,
+        capacity_per_s=claim.sentences_per_s,
+        occupancy=claim.occupancy,
+        target_p99_ms=claim.p99_ms,
+        points=[point(load) for load in LOADS],
+    )
+
+
+def trials(claim: Claim, pool: Pool, pattern: Arrivals, count: int) -> list[Trial]:
+    """All at the peak, after the failure that the plan provides for."""
+    workers = max(1, min(pool.surviving, _MOST_WORKERS, count // (4 * _LEAST_BATCHES * claim.slots)))
+    rate_per_s = workers * pool.demand_per_s / pool.surviving
+
+    def times(kind: str, count: int) -> list[float]:
+        chance, seconds = Random(0), min(_MOST_S, count / rate_per_s)
+        if kind == "recorded" and pattern.file:
+            played = recorded.replay(recorded.read(Path(pattern.file)), rate_per_s, count, chance)
+            return [time for time in played if time < _MOST_S]
+        if kind == "bursty":
+            burst_s = pattern.burst_ms / 1000
+            return arrivals.bursty(rate_per_s, seconds, chance, factor=pattern.burst_factor, burst_s=burst_s)
+        return arrivals.steady(rate_per_s, seconds, chance)
+
+    def trial(name: str, outcome: Outcome, workers: int, decides: bool = False) -> Trial:
+        return Trial(
+            model=claim.model,
+            name=name,
+            workers=workers,
+            rate_per_s=rate_per_s,
+            offered=outcome.offered,
+            refused=outcome.refused,
+            p50_ms=_finite(outcome.p50_ms),
+            p99_ms=_finite(outcome.p99_ms),
+            carried_over=outcome.carried_over,
+            decides=decides,
+        )
+
+    found = []
+    for kind in dict.fromkeys((pattern.pattern, "steady", "bursty")):
+        decides = kind == pattern.pattern
+        outcome = _play(claim, times(kind, 3 * count if decides else count), claim.sentences, workers=workers)
+        found.append(trial(f"{kind} arrivals", outcome, workers, decides))
+    steady = times("steady", count)
+    share = min(1.0, claim.sentences.long_share + _LONG_SHARE)
+    longer = msgspec.structs.replace(claim.sentences, long_share=share)
+    found.append(trial(f"{share:.0%} long sentences", _play(claim, steady, longer, workers=workers), workers))
+    before = workers + (pool.replicas > pool.surviving)
+    lost = _play(claim, steady, claim.sentences, workers=before, lose_at_s=max(steady, default=0) / 3)
+    return [*found, trial("a worker lost", lost, before)]
+
+
+def _play(
+    claim: Claim,
+    times: list[float],
+    sentences: Sentences,
+    *,
+    workers: int,
+    fronts: int = 1,
+    lose_at_s: float | None = None,
+) -> Outcome:
+    scenario = Scenario(
+        costs=claim.costs,
+        slots=claim.slots,
+        round_ms=claim.round_ms,
+        workers=workers,
+        fronts=fronts,
+        timeout_s=min(_MOST_S, max(10.0, 2 * (claim.p99_ms or 0) / 1000)),
+        lose_worker_at_s=lose_at_s,
+    )
+    sized = arrivals.with_lengths(
+        times,
+        Random(1),
+        mean_tokens=sentences.mean_tokens,
+        long_share=sentences.long_share,
+        long_factor=sentences.long_factor,
+    )
+    return simulate(scenario, sized)
+
+
+def _finite(value: float) -> float | None:
+    return value if math.isfinite(value) else None
