@@ -137,4 +137,6 @@ def _expect(value: Any, kind: type, words: str, place: str, most: int | None = N
 
 
 def _shown(value: object) -> str:
-    return {dict: "a table", list: "a list"}.get(type(value)) or f"{value!r:.60}"
+    if isinstance(value, dict | list):
+        return "a table" if isinstance(value, dict) else "a list"
+    return f"{value!r:.60}"

@@ -74,7 +74,7 @@ def size(
     needs = list(_needs(stage, device, per_s, per_s / peak_factor, free_gb, sheet))
 
     unit = "replicas a shard" if stage.shards > 1 else "replicas"
-    counts = {}
+    counts: dict[str, int] = {}
     for need in needs:
         if need.per_replica:
             formula = figure(need.amount) + f" ÷ {stage.shards} shards" * (stage.shards > 1)

@@ -1,0 +1,110 @@
+"""Memory from a model's config, held against real models and the engine's own cache."""
+
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+import transformers
+
+from takt.errors import TaktError
+from takt_export.graphs import write_graphs
+from takt_perf.plan import architecture, memory
+from takt_worker import cache
+from takt_worker.manifest import Manifest
+from takt_worker.network import Network
+
+LLAMA_70B = {
+    "model_type": "llama",
+    "hidden_size": 8192,
+    "intermediate_size": 28672,
+    "num_hidden_layers": 80,
+    "num_attention_heads": 64,
+    "num_key_value_heads": 8,
+    "max_position_embeddings": 8192,
+    "vocab_size": 128256,
+    "torch_dtype": "float16",
+}
+
+
+def gigabytes(parts, slots):
+    return {part.name: part.gb(slots) for part in parts}
+
+
+def test_a_70b_decoder(tmp_path):
+    (tmp_path / "config.json").write_text(json.dumps(LLAMA_70B))
+    parts = memory.on_device(architecture.read(tmp_path, parameters=70e9))
+    assert gigabytes(parts, 32)["weights"] == 140
+    assert round(gigabytes(parts, 32)["self-attention cache"], 1) == 85.9
+    assert "cross-attention cache" not in gigabytes(parts, 32)
+    for device_gb in (160, 320, 640):
+        most = memory.most_slots(parts, device_gb)
+        assert sum(gigabytes(parts, most).values()) <= device_gb < sum(gigabytes(parts, most + 1).values())
+    assert memory.most_slots(parts, 80) == 0
+
+
+@pytest.mark.parametrize(
+    ("kind", "config"),
+    [
+        ("T5ForConditionalGeneration", transformers.T5Config()),
+        ("T5ForConditionalGeneration", transformers.T5Config(feed_forward_proj="gated-gelu", num_heads=6)),
+        ("M2M100ForConditionalGeneration", transformers.M2M100Config(decoder_layers=2, encoder_layers=3)),
+        ("LlamaForCausalLM", transformers.LlamaConfig(num_hidden_layers=2, num_key_value_heads=8)),
+    ],
+)
+def test_parameters_agree_with_the_real_model(tmp_path, kind, config):
+    config.save_pretrained(tmp_path)
+    with torch.device("meta"):
+        real = getattr(transformers, kind)(config).num_parameters()
+    assert architecture.read(tmp_path / "config.json").parameters == pytest.approx(real, rel=0.01)
+
+
+@pytest.mark.parametrize("precision", ["int8", "fp32"])
+def test_an_exported_entry_tells_its_size(tmp_path, precision):
+    config = transformers.T5Config(
+        d_model=256, num_heads=4, d_ff=1024, num_layers=2, vocab_size=2000, decoder_start_token_id=0
+    )
+    model, weights = transformers.T5ForConditionalGeneration(config).eval(), tmp_path / "1" / "weights"
+    weights.mkdir(parents=True)
+    limits = {"max_source_tokens": 128, "max_output_tokens": 256}
+    network = write_graphs(model, weights, **limits)
+    names = {"checkpoint": "tiny", "revision": None, "family": "t5", "sources": ("en",), "targets": ("de",)}
+    Manifest(precision=precision, network=network, **names, **limits).write(weights)
+    found = architecture.read(tmp_path)
+    assert found.parameters == pytest.approx(model.num_parameters(), rel=0.05)
+    assert (found.layers, found.kv_heads, found.source_tokens, found.precision) == (2, 4, 128, precision)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (json.dumps(LLAMA_70B | {"model_type": "mixtral"}), "does not tell the model's parameters"),
+        (json.dumps(LLAMA_70B | {"hidden_size": "wide"}), "hidden_size cannot be 'wide'"),
+        ("[]", "is not a transformers config"),
+    ],
+)
+def test_a_config_that_does_not_do_is_named(tmp_path, text, message):
+    (tmp_path / "config.json").write_text(text)
+    with pytest.raises(TaktError, match=message):
+        architecture.read(tmp_path)
+
+
+def resident_bytes():
+    return 1024 * int(re.search(r"RssAnon:\s+(\d+)", Path("/proc/self/status").read_text())[1])
+
+
+def test_the_cpu_model_counts_the_pages_of_the_real_cache():
+    assert memory.KEPT_TOKENS == cache.KEPT_TOKENS
+    sizes = {"layers": 6, "head_size": 64, "vocabulary": 100}
+    model = architecture.Architecture(
+        parameters=1, kv_heads=8, cross_attention=True, precision="fp32", **sizes
+    )
+    real = cache.Cache("source", Network(heads=8, start_token=0, end_tokens=(1,), **sizes), 32, 512)
+    encoded = np.ones((1, 100, model.token_values()), np.float32)
+    before = resident_bytes()
+    for slot in range(32):
+        real.fill(slot, encoded)
+    predicted = gigabytes(memory.on_cpu(model, [100]), 32)["cross-attention cache"] * memory.GB
+    assert resident_bytes() - before == pytest.approx(predicted, rel=0.05)
