@@ -7,7 +7,7 @@ summary of such a run includes the ramp and rounds the time up to a second, so f
 import math
 from collections import Counter
 from collections.abc import Sequence
-from statistics import median
+from statistics import fmean, median
 from typing import NamedTuple
 
 import msgspec
@@ -91,7 +91,7 @@ def check_served(calls: Sequence[Call]) -> None:
         raise Unsettled(f"the worker turned away some of {len(calls)} rows: {kinds}")
 
 
-def steady_part(calls: Sequence[Call], ramp: int) -> tuple[float, list[float]]:
+def _steady_part(calls: Sequence[Call], ramp: int) -> tuple[float, list[float]]:
     """The time from the start of row `ramp` to the last start, and the share of each row that ran in it.
 
     Counting whole rows would be off by up to a batch, since they end together.
@@ -104,9 +104,18 @@ def steady_part(calls: Sequence[Call], ramp: int) -> tuple[float, list[float]]:
     return end - begin, [max(0, time) / each.running_s for time, each in zip(overlaps, calls, strict=True)]
 
 
+def throughput_per_s(calls: Sequence[Call], ramp: int) -> float:
+    """Long rows take a while to gather in the slots, and until then rows end too often. So each counts by
+    its size, unless all took one round, whatever their size."""
+    span_s, shares = _steady_part(calls, ramp)
+    if all(each.stats.rounds == 1 for each in calls):
+        return sum(shares) / span_s
+    sizes = [each.stats.source_tokens + each.stats.output_tokens for each in calls]
+    return sum(share * size for share, size in zip(shares, sizes, strict=True)) / fmean(sizes) / span_s
+
+
 def at_concurrency(calls: Sequence[Call], concurrency: int) -> Point:
-    span_s, shares = steady_part(calls, concurrency)
-    return _figures(Point(concurrency=concurrency), sum(shares) / span_s, calls[concurrency:])
+    return _figures(Point(concurrency=concurrency), throughput_per_s(calls, concurrency), calls[concurrency:])
 
 
 def at_rate(calls: Sequence[Call], rate_per_s: float, round_s: float) -> Point:
@@ -122,8 +131,7 @@ def at_rate(calls: Sequence[Call], rate_per_s: float, round_s: float) -> Point:
     first, middle, last = (median(each.latency_s for each in part) for part in parts)
     if first < middle < last and last > max(CLIMB * first, first + round_s) and _queued(parts[2], round_s):
         raise Unsettled(f"latency was still climbing, to {last / first:.1f} times that of the first third")
-    span_s, shares = steady_part(calls, ramp)
-    return _figures(Point(rate_per_s=rate_per_s), sum(shares) / span_s, kept)
+    return _figures(Point(rate_per_s=rate_per_s), throughput_per_s(calls, ramp), kept)
 
 
 def percentile_ms(calls: Sequence[Call], share: float) -> float:
@@ -136,6 +144,6 @@ def _queued(calls: Sequence[Call], round_s: float) -> bool:
     return median(each.latency_s - each.running_s for each in calls) > round_s
 
 
-def _figures(point: Point, throughput_per_s: float, calls: Sequence[Call]) -> Point:
+def _figures(point: Point, per_s: float, calls: Sequence[Call]) -> Point:
     p50, p99 = (round(percentile_ms(calls, share), 1) for share in (0.5, 0.99))
-    return msgspec.structs.replace(point, throughput_per_s=round(throughput_per_s, 2), p50_ms=p50, p99_ms=p99)
+    return msgspec.structs.replace(point, throughput_per_s=round(per_s, 2), p50_ms=p50, p99_ms=p99)

@@ -1,11 +1,8 @@
 """What was measured beside what was planned, and the verdict."""
 
-from collections.abc import Sequence
-
 import msgspec
-import numpy as np
 
-from takt_perf.plan.result import LatencyCurve, Result, Verdict
+from takt_perf.plan.result import Result, Verdict
 from takt_perf.profile import Point, Profile
 
 
@@ -82,15 +79,6 @@ def shortfalls(
             f"{load} the p99 is {point.p99_ms:.0f} ms, {over:.0%} over the target of {p99_ms:g} ms."
         )
     return reasons
-
-
-def planned_p99_ms(curves: Sequence[LatencyCurve], model: str, load: float) -> float | None:
-    """Between the points of the plan's curve, and None past its ends."""
-    points = [point for curve in curves if curve.model == model for point in curve.points]
-    loads = [point.load for point in points]
-    if not loads or not loads[0] <= round(load, 3) <= loads[-1]:
-        return None
-    return round(float(np.interp(load, loads, [point.planned_p99_ms for point in points])), 1)
 
 
 def _point(point: Point, planned_p99_ms: float | None) -> str:

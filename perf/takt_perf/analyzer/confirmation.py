@@ -7,15 +7,16 @@ from statistics import fmean
 from takt import catalog
 from takt.errors import TaktError
 from takt_perf import sentences
-from takt_perf.analyzer import advice, comparison, configurations
+from takt_perf.analyzer import advice, comparison, configurations, fitting
 from takt_perf.analyzer.calls import Unsettled
 from takt_perf.analyzer.comparison import Comparison
 from takt_perf.analyzer.runner import Runner
 from takt_perf.analyzer.sweeps import Sweeps
 from takt_perf.plan.claims import Claim, claims
+from takt_perf.plan.queueing import planned_ms
 from takt_perf.plan.result import Result
 from takt_perf.plan.schema import Plan
-from takt_perf.profile import Profile
+from takt_perf.profile import Point, Profile
 
 CLOCK_TOLERANCE = 0.05
 TOLERANCE = 0.15
@@ -57,7 +58,7 @@ def confirm(
         costs = sweeps.calibrate()
     except Unsettled as error:
         raise TaktError(f"the run with full slots never settled: {error.detail}") from error
-    lengths, measured = sweeps.samples.lengths(), sweeps.samples.capacity_per_s()
+    lengths, measured = sweeps.samples.lengths(), fitting.sustained_per_s(sweeps.samples, costs)
 
     # The plan's claim is for its own mix of lengths, and is carried over to that of the sentences at hand.
     easier = costs.capacity_per_s(lengths, config.slots) / costs.capacity_per_s(claim.lengths, config.slots)
@@ -67,7 +68,7 @@ def confirm(
     full = planned if abs(measured / planned - 1) < CLOCK_TOLERANCE else measured
     rates = sorted({planned_rate, *(_rounded(load * full) for load in LOADS)})
     concurrencies = sorted({1, max(1, config.slots // 4), config.slots, sweeps.saturating})
-    points = (*map(sweeps.at_concurrency, concurrencies), *map(sweeps.at_rate, rates))
+    points = (*map(sweeps.at_concurrency, concurrencies), *(sweeps.at_rate(rate, measured) for rate in rates))
 
     deciding = next(point for point in points if point.rate_per_s == planned_rate)
     reasons = comparison.shortfalls(planned, measured, tolerance, deciding, claim.p99_ms)
@@ -84,11 +85,7 @@ def confirm(
         tolerance=tolerance,
         planned_rate_per_s=planned_rate,
         target_p99_ms=claim.p99_ms,
-        planned_p99_ms=[
-            point.rate_per_s
-            and comparison.planned_p99_ms(result.latency, claim.model, point.rate_per_s / planned)
-            for point in points
-        ],
+        planned_p99_ms=[_planned_p99_ms(claim, point, planned) for point in points],
         export=advice.export_line(
             recommendation, target.checkpoint or starter, None if target.is_clock else config.name
         ),
@@ -105,6 +102,12 @@ def confirm(
             recommendation=recommendation,
         ),
     )
+
+
+def _planned_p99_ms(claim: Claim, point: Point, planned_per_s: float) -> float | None:
+    if point.rate_per_s is None or point.rate_per_s >= planned_per_s:
+        return None
+    return round(planned_ms(claim, point.rate_per_s / planned_per_s, 0.99), 1)
 
 
 def _rounded(rate_per_s: float) -> float:

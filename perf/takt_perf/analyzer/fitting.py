@@ -5,13 +5,16 @@ from dataclasses import dataclass, field
 from itertools import combinations, pairwise
 from statistics import median
 
+import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
-from takt_perf.analyzer.calls import Call, steady_part
+from takt_perf.analyzer.calls import Call, throughput_per_s
 from takt_perf.simulator.arrivals import MAX_TOKENS
 from takt_perf.simulator.costs import Costs
 
 _LEAST_STEP_S = 1e-6
+Numbers = NDArray[np.float64]
 
 
 @dataclass
@@ -26,56 +29,80 @@ class Samples:
     cut: list[list[Call]] = field(default_factory=list)
     """The same with one token of output. They tell encoding from decoding."""
 
-    def capacity_per_s(self) -> float:
-        return median(capacity_per_s(run, self.slots) for run in self.mix)
+    steady: list[Call] = field(default_factory=list)
+    """A run at a moderate rate. The replies of a round queue up, so a lone call's transit is too quick."""
+
+    def rough_per_s(self) -> float:
+        """Exact on the clock. Otherwise high, since rows run faster as a short run fills and drains."""
+        return median(throughput_per_s(run, self.slots) for run in self.mix)
 
     def lengths(self) -> list[int]:
         return [call.stats.source_tokens for run in self.mix for call in run]
 
     def transit_s(self) -> float:
-        calls = (call for run in self.lone for call in run)
-        return max(0, median(call.latency_s - call.running_s - call.stats.waiting_us / 1e6 for call in calls))
-
-
-def capacity_per_s(saturated: Sequence[Call], slots: int) -> float:
-    span_s, shares = steady_part(saturated, slots)
-    return sum(shares) / span_s
+        outside = (call.latency_s - call.running_s - call.stats.waiting_us / 1e6 for call in self.steady)
+        return max(0, median(outside))
 
 
 def fixed_round(samples: Samples) -> Costs:
     """For the clock, whose round is the same for any rows."""
-    round_s = samples.slots / samples.capacity_per_s()
+    round_s = samples.slots / samples.rough_per_s()
     return Costs(step_s=round_s, tokens_per_step=MAX_TOKENS, transit_s=samples.transit_s())
 
 
 def fit(samples: Samples) -> Costs:
-    crews = _crews(samples)
-    equations = []
-    for run in samples.mix + samples.bands:
-        span_s, shares = steady_part(run, samples.slots)
-        equations.append(np.array(shares) @ _work(run, samples.slots / crews) / (crews * span_s))
-    for run in samples.lone + samples.cut:
-        equations.append(_work(run, 1).sum(axis=0) / sum(call.running_s for call in run))
-    step_s, row_s, attention_s, encode_s = _solve(np.array(equations))
     outputs = sum(call.stats.output_tokens for run in samples.mix for call in run)
-    return Costs(
-        step_s=max(step_s, _LEAST_STEP_S),
-        row_s=row_s,
-        attention_s=attention_s,
-        encode_s=encode_s,
+    costs = Costs(
+        step_s=1.0,
         output_ratio=max(1, outputs) / sum(samples.lengths()),
-        crews=crews,
+        crews=_crews(samples),
         transit_s=samples.transit_s(),
     )
+    runs = samples.mix + samples.bands + samples.lone + samples.cut
+    # How many steps a run took is itself estimated from the costs.
+    for _ in range(3):
+        equations = np.array([_equation(run, samples.slots, costs) for run in runs])
+        step_s, row_s, attention_s, encode_s = _solve(equations)
+        costs = msgspec.structs.replace(
+            costs, step_s=max(step_s, _LEAST_STEP_S), row_s=row_s, attention_s=attention_s, encode_s=encode_s
+        )
+    return costs
 
 
-def _work(run: Sequence[Call], rows_per_step: float) -> "np.ndarray[tuple[int, int], np.dtype[np.float64]]":
-    """For each call: steps, steps of a row, source tokens attended to, and source tokens encoded."""
-    sizes = ((call.stats.source_tokens, max(1, call.stats.output_tokens)) for call in run)
-    return np.array([(steps / rows_per_step, steps, steps * tokens, tokens) for tokens, steps in sizes])
+def sustained_per_s(samples: Samples, costs: Costs) -> float:
+    """The median rate of the runs on the mix, less what their half-empty first and last steps cost."""
+    if costs.tokens_per_step > 1:
+        return samples.rough_per_s()
+    times = np.array([costs.step_s, costs.row_s, costs.attention_s, costs.encode_s])
+    speed = median(float(_equation(run, samples.slots, costs) @ times) for run in samples.mix)
+    return speed * costs.capacity_per_s(samples.lengths(), samples.slots)
 
 
-def _solve(equations: "np.ndarray[tuple[int, int], np.dtype[np.float64]]") -> list[float]:
+def _equation(run: Sequence[Call], slots: int, costs: Costs) -> Numbers:
+    """For each second of a crew: steps, steps of a row, source tokens attended to, and those encoded.
+
+    All of the run counts. In a part of one, it is not known how far the rows at its edges had come.
+    """
+    starts, ends = np.array([(call.started_s, call.answered_s) for call in run]).T
+    tokens, steps = np.array([(call.stats.source_tokens, max(1, call.stats.output_tokens)) for call in run]).T
+    edges = np.unique([starts, ends])
+    live = np.searchsorted(np.sort(starts), edges, "right") - np.searchsorted(np.sort(ends), edges, "right")
+    spans, live = np.diff(edges), live[:-1]
+    # With rows waiting, a slot that stands empty until the next round is a cost of running full.
+    full = (live > slots / 2) & (edges[:-1] < starts.max())
+    rows = np.maximum(1, np.where(full, slots, live) / costs.crews)
+    taken = spans / (costs.step_s + rows * (costs.row_s + tokens.mean() * costs.attention_s))
+
+    def in_each_life(amounts: Numbers) -> Numbers:
+        totals = np.cumsum([0, *amounts])
+        return np.interp(ends, edges, totals) - np.interp(starts, edges, totals)
+
+    share = in_each_life(taken / rows) / in_each_life(taken)
+    work = np.array([steps @ share, steps.sum(), steps @ tokens, tokens.sum()])
+    return work / float(spans @ np.minimum(live, costs.crews))
+
+
+def _solve(equations: Numbers) -> list[float]:
     """The times, none negative, that bring every row nearest to 1. With four, trying all subsets is quick."""
     count, unknowns = equations.shape
     candidates = []

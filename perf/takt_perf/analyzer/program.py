@@ -55,7 +55,7 @@ def find(given: Path | None, home: Path, scratch: Path, progress: Callable[[str]
     libraries = _link_libraries(scratch / "lib")
     kept = home / f"{NAME}-{RELEASE}"
     if not given:
-        for path in filter(None, (kept.exists() and kept, shutil.which(NAME))):
+        for path in filter(None, (shutil.which(kept), shutil.which(NAME))):
             program = Program(Path(path).absolute(), libraries)
             if not (fault := program.fault()):
                 return program

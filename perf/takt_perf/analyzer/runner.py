@@ -4,7 +4,6 @@ import csv
 import signal
 import subprocess
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -37,7 +36,7 @@ class Runner:
         self, texts: Sequence[str], concurrency: int, count: int, seconds: float, options: bytes = b""
     ) -> list[Call]:
         """`seconds` is how long that should take."""
-        load = {"--concurrency-range": concurrency}
+        load: dict[str, object] = {"--concurrency-range": concurrency}
         return self._counted("concurrency", load, texts, count, seconds, options)
 
     def poisson(self, texts: Sequence[str], rate_per_s: float, count: int, seconds: float) -> list[Call]:
@@ -60,7 +59,7 @@ class Runner:
         options: bytes = b"",
     ) -> list[Call]:
         data, export = self.scratch / "data.json", self.scratch / "export.json"
-        same: dict[str, list[object]] = {
+        same: dict[str, object] = {
             contract.SOURCE_LANG: [self.pair[0]],
             contract.TARGET_LANG: [self.pair[1]],
             contract.TIMEOUT_MS: [1000 * ROW_TIMEOUT_S],
@@ -100,20 +99,22 @@ class Runner:
         except subprocess.TimeoutExpired:
             raise Unsettled(f"the run had not ended after {seconds + RUN_TIMEOUT_S:.0f} s") from None
         finally:
-            _stop(process)
+            self._stop(process)
         said = [line.strip() for line in log.read_text(errors="replace").splitlines() if line.strip()]
         if any("Failed to obtain stable measurement" in line for line in said):
             raise Unsettled("perf_analyzer found no stable measurement")
         if status:
             raise TaktError(f"perf_analyzer failed with status {status}: {' '.join(said[-2:])[:300]}")
 
+    def _stop(self, process: subprocess.Popen[bytes]) -> None:
+        """Dying with calls in flight would cancel them, and that can crash Triton 2.51.
 
-def _stop(process: subprocess.Popen[bytes]) -> None:
-    """On SIGINT it waits for its calls. Dying would cancel them, and that can crash Triton 2.51."""
-    process.send_signal(signal.SIGINT)
-    try:
-        with suppress(subprocess.TimeoutExpired):
-            process.wait(ROW_TIMEOUT_S + 5)
-    finally:
-        process.kill()
-        process.wait()
+        On SIGINT it sends no more, but a counted run then waits for ever for the rest of its count.
+        """
+        if process.poll() is None:
+            process.send_signal(signal.SIGINT)
+            try:
+                self.target.wait_idle(ROW_TIMEOUT_S)
+            finally:
+                process.kill()
+                process.wait()

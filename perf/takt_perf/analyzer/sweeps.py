@@ -21,7 +21,11 @@ CLOSED_SHARE = 0.25
 """A run at a concurrency needs no long wait for a queue to settle, so it takes this share of the time."""
 _MAX_TEXTS = 5000
 _JOINED_CHARACTERS = 500
-_LONE_CALLS = 6
+_MODERATE = 0.7
+_HOPELESS = 3
+"""A rate of this many times the capacity is not sent."""
+_LONE_CALLS = 5
+_CUT_CALLS = 15
 _LEAST_CALLS = 40
 
 
@@ -43,59 +47,67 @@ class Sweeps:
         self.saturating = 2 * self._config.slots
         """Callers enough that a freed slot always finds a row waiting."""
         progress("Warming up")
-        warm = runner.closed(self._texts, self.saturating, 2 * self.saturating, 0)
+        warm = runner.closed(self._texts, self.saturating, self.saturating, 0)
         self._rough_per_s = len(warm) / max(call.answered_s for call in warm)
 
     def calibrate(self) -> Costs:
-        for number in range(PASSES):
-            self._progress(f"Full slots and lone calls, pass {number + 1} of {PASSES}")
+        passes = 1 if self._runner.target.is_clock else PASSES
+        for number in range(passes):
+            self._progress(f"Full slots and lone calls, pass {number + 1} of {passes}")
             self.take_samples()
         return self.costs()
 
     def take_samples(self) -> None:
         samples = self.samples
-        samples.mix.append(self.saturate(self._texts))
+        samples.mix.append(self._saturate(self._texts))
         samples.lone.append(self._runner.closed(self._shuffled(self._texts), 1, _LONE_CALLS, 0))
         if not self._runner.target.is_clock:
-            samples.bands += map(self.saturate, _bands(self._texts))
+            samples.bands += map(self._saturate, _bands(self._texts))
             cut = msgspec.json.encode(Options(max_output_tokens=1))
-            samples.cut.append(self._runner.closed(self._shuffled(self._texts), 1, _LEAST_CALLS, 0, cut))
+            samples.cut.append(self._runner.closed(self._shuffled(self._texts), 1, _CUT_CALLS, 0, cut))
 
     def costs(self) -> Costs:
+        rate_per_s = _MODERATE * self.samples.rough_per_s()
+        self.samples.steady = self._poisson(rate_per_s, rate_per_s * CLOSED_SHARE * self._seconds)
         return (fitting.fixed_round if self._runner.target.is_clock else fitting.fit)(self.samples)
 
-    def saturate(self, texts: Sequence[str]) -> list[Call]:
+    def _saturate(self, texts: Sequence[str]) -> list[Call]:
         shorter = 1 if self._runner.target.is_clock else fmean(map(len, self._texts)) / fmean(map(len, texts))
-        return self._closed(texts, self.saturating, self._rough_per_s * shorter)
+        return self._closed(texts, self.saturating, self._config.slots, self._rough_per_s * shorter)
 
     def at_concurrency(self, concurrency: int) -> Point:
         self._progress(f"Concurrency {concurrency}")
         lone_s = fmean(call.latency_s for run in self.samples.lone for call in run)
-        rate_per_s = min(self.samples.capacity_per_s(), concurrency / lone_s)
+        rate_per_s = min(self.samples.rough_per_s(), concurrency / lone_s)
         try:
-            return calls.at_concurrency(self._closed(self._texts, concurrency, rate_per_s), concurrency)
+            run = self._closed(self._texts, concurrency, concurrency, rate_per_s)
+            return calls.at_concurrency(run, concurrency)
         except Unsettled as error:
             return Point(concurrency=concurrency, settled=False, why=error.detail)
 
-    def at_rate(self, rate_per_s: float) -> Point:
+    def at_rate(self, rate_per_s: float, capacity: float) -> Point:
         """A queue that grows for a while by chance gets a second run, twice as long."""
-        capacity = self.samples.capacity_per_s()
-        for seconds in (self._seconds, 2 * self._seconds) if rate_per_s < capacity else (self._seconds,):
+        why = "the rate is past the worker's capacity, so its queue can only grow"
+        tries = 2 if rate_per_s < capacity else 1 if rate_per_s < _HOPELESS * capacity else 0
+        for seconds in (self._seconds, 2 * self._seconds)[:tries]:
             self._progress(f"{rate_per_s:.4g} a second")
-            count = max(_LEAST_CALLS, round(min(rate_per_s, capacity) * seconds))
             try:
-                run = self._runner.poisson(self._shuffled(self._texts), rate_per_s, count, count / rate_per_s)
+                run = self._poisson(rate_per_s, min(rate_per_s, capacity) * seconds)
                 point = calls.at_rate(run, rate_per_s, self._config.round_ms / 1000)
                 if rate_per_s < capacity:
                     return point
-                why = "the rate is past the worker's capacity, so its queue can only grow"
             except Unsettled as error:
                 why = error.detail
         return Point(rate_per_s=rate_per_s, settled=False, why=why)
 
-    def _closed(self, texts: Sequence[str], concurrency: int, rate_per_s: float) -> list[Call]:
-        seconds = CLOSED_SHARE * self._seconds
-        count = concurrency + max(math.ceil(rate_per_s * seconds), 2 * concurrency, _LONE_CALLS)
+    def _poisson(self, rate_per_s: float, wanted: float) -> list[Call]:
+        # perf_analyzer refuses a count of less than a second's calls.
+        count = max(_LEAST_CALLS, round(wanted), math.ceil(rate_per_s) + 1)
+        return self._runner.poisson(self._shuffled(self._texts), rate_per_s, count, count / rate_per_s)
+
+    def _closed(self, texts: Sequence[str], concurrency: int, ramp: int, rate_per_s: float) -> list[Call]:
+        """The first `ramp` calls only fill the worker."""
+        count = ramp + max(math.ceil(rate_per_s * CLOSED_SHARE * self._seconds), ramp, _LONE_CALLS)
         return self._runner.closed(self._shuffled(texts), concurrency, count, count / rate_per_s)
 
     def _shuffled(self, texts: Sequence[str]) -> list[str]:

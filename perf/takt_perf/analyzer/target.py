@@ -1,15 +1,17 @@
 """The worker to measure: one that is running already, or a local one that is started for the purpose."""
 
 import re
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
+import numpy as np
 import tritonclient.grpc as triton
 
-from takt import catalog, control
+from takt import catalog, contract, control
 from takt.errors import TaktError
 from takt.model_config import ModelConfig
 from takt_perf import processes
@@ -19,6 +21,7 @@ from takt_worker import clock
 from takt_worker.manifest import Manifest
 
 _ASK_S = 5
+_POLL_S = 0.2
 _CONFIG = "config.pbtxt"
 
 
@@ -37,10 +40,26 @@ class Target:
         """Of Triton and its models' processes. Pages that they share count twice."""
         return sum(peak_mb(child.pid) for child in self.started.descendants()) if self.started else None
 
+    def wait_idle(self, within_s: float) -> None:
+        """Returns once it has no rows, or does not answer. A blank row returns at once, with the counts."""
+        names = contract.TEXT, contract.SOURCE_LANG, contract.TARGET_LANG
+        blank = [triton.InferInput(name, [1, 1], "BYTES") for name in names]
+        for tensor, text in zip(blank, ("", *self.config.first_pair()), strict=True):
+            tensor.set_data_from_numpy(np.array([[text.encode()]], object))
+        deadline, busy = time.monotonic() + within_s, True
+        with suppress(triton.InferenceServerException), _client(self.address) as client:
+            while busy and time.monotonic() < deadline:
+                time.sleep(_POLL_S)
+                reply = client.infer(self.config.name, blank, client_timeout=_ASK_S)
+                stats = contract.Stats(*reply.as_numpy(contract.STATS)[0, : len(contract.Stats._fields)])
+                busy = bool(stats.backlog or stats.live)
+            # For the last replies to arrive.
+            time.sleep(_POLL_S)
+
 
 def running(address: str, model: str) -> Target:
     try:
-        with triton.InferenceServerClient(address, channel_args=[("grpc.enable_http_proxy", 0)]) as client:
+        with _client(address) as client:
             statistics = client.get_inference_statistics(client_timeout=_ASK_S).model_stats
             loaded = sorted({each.name for each in statistics} - {control.MODEL})
             if model not in loaded:
@@ -68,6 +87,10 @@ def local(
     with processes.start("worker", *arguments, home=scratch / "worker") as started:
         address = started.grpc()
         yield Target(address, running(address, model).config, checkpoint, started)
+
+
+def _client(address: str) -> triton.InferenceServerClient:
+    return triton.InferenceServerClient(address, channel_args=[("grpc.enable_http_proxy", 0)])
 
 
 def _latest_version(entry: Path, scratch: Path, progress: Callable[[str], None]) -> Path:

@@ -22,6 +22,8 @@ from takt_perf.simulator.simulation import Scenario, simulate
 from takt_worker import clock
 
 SECONDS = 10
+BATCHES = 4
+"""Of a run on an unseen mix, whose rate is read off with no help from the fit."""
 
 
 def planned_throughput(stage: Stage) -> Iterator[Finding]:
@@ -37,14 +39,24 @@ def simulated_latency(stage: Stage) -> Iterator[Finding]:
     """The tail near full load is mostly the luck of the arrivals, so the simulator gets the very same."""
     claim = _clock_claim(SLOTS)
     with _runner(stage, clock.NAME, SLOTS) as runner:
+        sweeps = Sweeps(runner, configurations.shipped_sentences(), 8)
+        sweeps.take_samples()
+        profiled = sweeps.costs()
         for load in (0.5, 0.8, 0.9):
             rate_per_s = load * claim.sentences_per_s
             run = runner.poisson(stage.texts, rate_per_s, round(rate_per_s * SECONDS), SECONDS)
             arrivals = [Arrival(call.sent_s, call.stats.source_tokens) for call in run]
-            outcome = simulate(Scenario(costs=claim.costs, slots=SLOTS, fronts=0), arrivals)
-            for share, simulated in ((0.5, outcome.p50_ms), (0.99, outcome.p99_ms)):
+            ours, assumed = (
+                simulate(Scenario(costs=costs, slots=SLOTS, fronts=0), arrivals)
+                for costs in (profiled, claim.costs)
+            )
+            for share, simulated, without in (
+                (0.5, ours.p50_ms, assumed.p50_ms),
+                (0.99, ours.p99_ms, assumed.p99_ms),
+            ):
                 what = f"{load:.0%} load, p{100 * share:.0f}: simulated"
-                yield _within(0.10, what, simulated, calls.percentile_ms(run, share), "ms")
+                unit = f"ms; {without:.1f} with no profile"
+                yield _within(0.10, what, simulated, calls.percentile_ms(run, share), unit)
 
 
 def unseen_lengths(stage: Stage) -> Iterator[Finding]:
@@ -61,13 +73,17 @@ def unseen_lengths(stage: Stage) -> Iterator[Finding]:
         for _ in range(PASSES):
             sweeps.take_samples()
             for name, mix in mixes.items():
-                runs[name].append(sweeps.saturate(mix))
+                drawn = random.sample(mix, BATCHES * STARTER_SLOTS)
+                runs[name].append(runner.closed(drawn, sweeps.saturating, len(drawn), SECONDS))
+        costs = sweeps.costs()
     seen = f"{fmean(sweeps.samples.lengths()):.0f} tokens"
-    yield Finding("Capacity that the profile saw, a second", sweeps.samples.capacity_per_s(), note=seen)
+    yield Finding(
+        "Capacity that the profile saw, a second", fitting.sustained_per_s(sweeps.samples, costs), note=seen
+    )
     for name, its_runs in runs.items():
-        measured = fmean(fitting.capacity_per_s(run, STARTER_SLOTS) for run in its_runs)
+        measured = fmean(calls.throughput_per_s(run, STARTER_SLOTS) for run in its_runs)
         lengths = [call.stats.source_tokens for run in its_runs for call in run]
-        predicted = sweeps.costs().capacity_per_s(lengths, STARTER_SLOTS)
+        predicted = costs.capacity_per_s(lengths, STARTER_SLOTS)
         yield _within(
             0.15, f"{name}, {fmean(lengths):.0f} tokens: predicted", predicted, measured, "a second"
         )
