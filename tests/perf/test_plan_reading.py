@@ -74,10 +74,15 @@ def test_a_plan_saved_on_windows_reads_the_same(tmp_path):
 
 
 def test_set_reaches_nested_keys_and_makes_tables():
-    overrides = ["stages.decode.memory.precision=fp8", "failure.zones = 3", "batch_sizes=[4, 8]", "name=Mine"]
+    overrides = [
+        "stages.decode.memory.precision=fp8",
+        "failure.zones = 3",
+        "batch_sizes=[4, 8]",
+        "name=My\xa0plan",
+    ]
     plan = read(PLANS / "search.toml", overrides)
     assert (plan.stages["decode"].memory.precision, plan.failure.zones) == ("fp8", 3)
-    assert (plan.batch_sizes, plan.name) == ((4, 8), "Mine")
+    assert (plan.batch_sizes, plan.name) == ((4, 8), "My\xa0plan")
 
 
 @pytest.mark.parametrize(
@@ -132,6 +137,8 @@ def test_times_as_people_save_them(tmp_path, text):
         ("0\n0,5\n", "line 2: '0,5' is not a time"),
         ("0\n1\nsoon\n", "line 3: 'soon' is not a time"),
         ("0\nnan\n", "line 2"),
+        ("time\nn/a\n1\n2", "line 2"),
+        ("0\n#N/A\n1", "line 2"),
         ("1700000000000\n1700000000500\n", "too large for seconds"),
         ("time\n", "at least two different times"),
     ],

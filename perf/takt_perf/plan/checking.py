@@ -9,6 +9,7 @@ from typing import Any
 
 from msgspec import inspect
 
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _UNIT = re.compile(
     r"(_(per|[mµun]?s|secs?|(milli)?seconds?|mins?|minutes?|h|hours?|days?|months?|years?|percent|pct"
     r"|[kmgt]i?b|[kmg]bit|[kmg]bps|bytes))+$"
@@ -65,7 +66,7 @@ def checked(value: Any, kind: inspect.Type, place: str = "") -> Any:
             return word
         case inspect.BoolType():
             return _expect(value, bool, "true or false", place)
-    if not _expect(value, str, "text in quotes", place).isprintable() or not value.strip():
+    if _CONTROL.search(_expect(value, str, "text in quotes", place)) or not value.strip():
         raise Mistake(place, f"must be one line of text, not {_shown(value)}")
     return value
 

@@ -15,15 +15,16 @@ _LATEST_S = 1e11
 
 
 def read(path: Path) -> list[float]:
-    """Seconds from the first arrival, in order. A line has seconds or an ISO 8601 time, under any heading."""
+    """Seconds from the first arrival, in order. A line has seconds or an ISO 8601 time, under one heading."""
     times: list[float] = []
-    per_s = 1
+    per_s, headed = 1, False
     for number, line in enumerate(files.text(path, "the arrivals file", _MOST_BYTES).splitlines(), 1):
-        cell = line.partition("#")[0].strip().strip("\"',;\t ")
+        cell = line.partition("# ")[0].strip().strip("\"',;\t ")
         if not cell:
             continue
         time = _seconds(cell, per_s)
-        if time is None and not times and cell[0].isalpha():
+        if time is None and not (times or headed) and cell[0].isalpha():
+            headed = True
             per_s = 1000 if re.search(r"(\b|_)(ms|millis\w*)\b", cell.lower()) else 1
         elif time is None or not math.isfinite(time):
             raise TaktError(
