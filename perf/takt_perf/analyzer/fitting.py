@@ -98,7 +98,7 @@ def _equation(run: Sequence[Call], slots: int, costs: Costs) -> Numbers:
         return np.interp(ends, edges, totals) - np.interp(starts, edges, totals)
 
     share = in_each_life(taken / rows) / in_each_life(taken)
-    work = np.array([steps @ share, steps.sum(), steps @ tokens, tokens.sum()])
+    work: Numbers = np.array([steps @ share, steps.sum(), steps @ tokens, tokens.sum()])
     return work / float(spans @ np.minimum(live, costs.crews))
 
 
