@@ -62,7 +62,7 @@ class Int8(Fp32):
         # A ReLU commutes with a positive factor, so with no bias the step can wait for the narrow output.
         waits = up.bias is None
         hidden = self._biased(self._product(signed, up, self._number(1) if waits else signed.step), up)
-        peak = graph.add("Max", graph.add("ReduceMax", hidden, graph.integers(-1)), self._number(TINY))
+        peak = graph.add("Max", graph.add("GlobalMaxPool", hidden), self._number(TINY))
         step = graph.add("Mul", peak, self._number(1 / 255))
         # Rounding to unsigned bytes clips negative values, which is the ReLU.
         values = graph.add("QuantizeLinear", hidden, step, axis=2, block_size=len(down.weight))
@@ -76,28 +76,15 @@ class Int8(Fp32):
             return self.linear(x, layer)
         return self._product(self._signed(x, layer), layer, self._number(1))
 
-    def by_channel(self, x: str) -> tuple[str, str]:
-        """One sentence's [1, tokens, channels] as signed bytes, and what a unit is worth in each channel."""
-        steps = self._steps(x, axis=1)
-        units = self.graph.add("Div", x, steps)
-        return self.graph.add(
-            "QuantizeLinear", units, self._number(1), self.graph.constant(np.int8(0))
-        ), steps
-
     def _signed(self, x: str, layer: Linear) -> Quantised:
         graph = self.graph
-        step = self._steps(x, axis=2)
+        # A step of zero needs no guard: whatever bytes it gives are multiplied by it again.
+        step = graph.add("Mul", graph.add("GlobalMaxPool", graph.add("Abs", x)), self._number(1 / 127))
         if not self._zero_points:
             middle = numpy_helper.from_array(np.array([128], np.uint8))
             self._zero_points = graph.add("ConstantOfShape", graph.add("Shape", step), value=middle)
         values = graph.add("QuantizeLinear", x, step, self._zero_points, axis=2, block_size=len(layer.weight))
         return Quantised(values, step, 128)
-
-    def _steps(self, x: str, axis: int) -> str:
-        """A step of zero needs no guard: whatever bytes it gives are multiplied by it again."""
-        graph = self.graph
-        peak = graph.add("ReduceMax", graph.add("Abs", x), graph.integers(axis))
-        return graph.add("Mul", peak, self._number(1 / 127))
 
     def _product(self, x: Quantised, layer: Linear, row_scale: str) -> str:
         graph = self.graph

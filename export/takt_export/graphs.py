@@ -54,23 +54,34 @@ def _describe(transformer: Transformer, generation: Any) -> Network:
 
 
 def _write_encoder(math: Fp32, transformer: Transformer, path: Path) -> None:
-    """One sentence with no padding, to the keys and values that each decoder layer attends to."""
+    """Sentences end to end, to the keys and values that each decoder layer attends to.
+
+    Only attention sees them as rows: `grid` gathers the tokens into rows, and `places` back out of them.
+    """
     graph, stack = math.graph, transformer.encoder
-    tokens = graph.input("tokens", np.int32, [1, "length"])
-    positions = graph.input("positions", np.int32, [1, "length"])
+    tokens = graph.input("tokens", np.int32, [1, "tokens"])
+    grid = graph.input("grid", np.int32, ["rows", "length"])
+    places = graph.input("places", np.int32, [1, "tokens"])
+    ends = graph.input("ends", np.int32, ["rows"])
+    zero, one = graph.constant(np.int32(0)), graph.constant(np.int32(1))
+    length = graph.add("Add", graph.add("ReduceMax", ends, keepdims=0), one)
+    positions = graph.add("Mod", places, length)
     bias = ""
     if stack.distance_bias is not None:
-        distances = graph.add("Sub", positions, graph.add("Transpose", positions))
+        row = graph.add("Unsqueeze", graph.add("Range", zero, length, one), graph.integers(0))
+        distances = graph.add("Sub", row, graph.add("Transpose", row))
         columns = graph.add("Add", distances, graph.constant(np.int32(stack.limit - 1)))
         bias = graph.add("Gather", graph.constant(stack.distance_bias[None]), columns, axis=2)
 
+    def gather(x: str, width: int, indices: str) -> str:
+        return graph.add("Gather", graph.add("Reshape", x, graph.integers(-1, width)), indices)
+
     def attend(attention: Attention, x: str) -> str:
+        width = stack.heads * stack.head_size
         packed = math.linear(x, side_by_side(attention.query, attention.key, attention.value))
-        last = graph.add("ReduceMax", positions, graph.integers(1), keepdims=0)
-        total = graph.add("Add", last, graph.constant(np.int32(1)))
-        return math.linear(
-            _attention(graph, stack, [packed, "", "", "", "", last, total], bias, causal=0), attention.output
-        )
+        inputs = [gather(packed, 3 * width, grid), "", "", "", "", ends, length]
+        mixed = _attention(graph, stack, inputs, bias, causal=0)
+        return math.linear(gather(mixed, width, places), attention.output)
 
     blocks: list[Block] = []
     for layer in stack.layers:
@@ -79,13 +90,7 @@ def _write_encoder(math: Fp32, transformer: Transformer, path: Path) -> None:
     encoded = _run_stack(math, stack, tokens, positions, blocks)
     crosses = [layer.cross_attention for layer in transformer.decoder.layers if layer.cross_attention]
     memory = side_by_side(*(part for cross in crosses for part in (cross.key, cross.value)))
-    values, width = math.linear(encoded, memory), memory.weight.shape[1]
-    if isinstance(math, Int8):
-        values, steps = math.by_channel(values)
-        graph.result(values, "memory", np.int8, [1, "length", width])
-        graph.result(steps, "steps", np.float32, [1, 1, width])
-    else:
-        graph.result(values, "memory", np.float32, [1, "length", width])
+    graph.result(math.linear(encoded, memory), "memory", np.float32, [1, "tokens", memory.weight.shape[1]])
     graph.save(path)
 
 

@@ -32,7 +32,7 @@ def tokens(count, seed):
 
 
 def scores(batch, source, output):
-    batch.encode(0, source)
+    batch.encode({0: source})
     return np.array([batch.decode([token])[0].copy() for token in output])
 
 
@@ -80,16 +80,15 @@ def test_a_row_scores_the_same_bits_whatever_runs_beside_it(made, precision, tmp
         assert np.array_equal(scores(Batch(tmp_path, manifest, precision, 1, 6), source, output), alone)
 
         batch, rng = Batch(tmp_path, manifest, precision, 9, 2), np.random.default_rng(2)
-        for slot in range(9):
-            batch.encode(slot, tokens(rng.integers(1, SOURCE_LIMIT), slot))
+        batch.encode({slot: tokens(rng.integers(1, SOURCE_LIMIT), slot) for slot in range(9)})
         batch.decode(tokens(9, 3))
         slot = 0
-        batch.encode(slot, source)
+        batch.encode({slot: source, 1: tokens(1, 4), 2: tokens(length - 2, 5), 3: tokens(SOURCE_LIMIT, 6)})
         for step, token in enumerate(output):
             if step % 7 == 6:
                 origin, slot = slot, (slot + rng.integers(1, 9)) % 9
                 batch.move(origin, slot)
-                batch.encode(origin, tokens(rng.integers(1, SOURCE_LIMIT), step))
+                batch.encode({origin: tokens(rng.integers(1, SOURCE_LIMIT), step)})
             fed = tokens(rng.integers(slot + 1, 10), step)
             fed[slot] = token
             assert np.array_equal(batch.decode(fed)[slot], alone[step])

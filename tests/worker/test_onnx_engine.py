@@ -103,3 +103,14 @@ def test_a_row_that_starts_again_on_a_twin_gives_the_same_output(starter):
     starter.drop([task])
     twin.start([task])
     assert [ended for _ in range(expected.tokens) for ended in twin.step()] == [(task, expected)]
+
+
+def test_the_starter_scores_a_sentence_the_same_whatever_is_encoded_with_it(starter):
+    batch, chance = starter.twin()._batch, random.Random(0)
+    for lengths in [(1, 2, 3, 90), (7, 16, 17, 33), (31, 64, 65, 70), (5, 130), (129, 190)]:
+        sources = {slot: chance.choices(range(3, 30_000), k=length) for slot, length in enumerate(lengths)}
+        batch.encode(sources)
+        together = batch.decode([0] * len(sources)).copy()
+        for slot, source in sources.items():
+            batch.encode({0: source})
+            assert (batch.decode([0])[0] == together[slot]).all()

@@ -3,7 +3,6 @@
 import contextlib
 import math
 import mmap
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,13 +40,15 @@ class Cache:
             if steps.size:
                 binding.bind_ortvalue_input(f"{name}.steps", OrtValue.ortvalue_from_numpy(steps[:rows]))
 
-    def fill(self, slot: int, memory: NDArray[Any], steps: NDArray[np.float32] | None = None) -> None:
-        """Stores the encoder's outputs."""
+    def fill(self, slot: int, memory: NDArray[np.float32]) -> None:
+        """Stores the encoder's output for one sentence, [tokens, channels], which it overwrites."""
         tensors, _, heads, _, size = self._array.shape
-        by_head = memory.reshape(-1, tensors, heads, size).transpose(1, 2, 0, 3)
-        self._array[:, slot, :, : by_head.shape[2]] = by_head
-        if steps is not None:
-            self._steps[:, slot] = steps.reshape(tensors, 1, -1)
+        if self._steps.size:
+            peaks = np.maximum(np.maximum(memory.max(axis=0), -memory.min(axis=0)), np.float32(1e-20))
+            self._steps[:, slot] = peaks.reshape(tensors, 1, -1) / 127
+            np.rint(np.multiply(memory, 127 / peaks, out=memory), out=memory)
+        by_head = memory.astype(self._array.dtype, copy=False).reshape(-1, tensors, heads, size)
+        self._array[:, slot, :, : len(memory)] = by_head.transpose(1, 2, 0, 3)
 
     def copy(self, origin: int, slot: int, tokens: int) -> None:
         # Tensor by tensor: NumPy would take the two slots for overlapping, and copy twice.

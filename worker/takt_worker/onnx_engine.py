@@ -76,6 +76,7 @@ class OnnxEngine:
         return Translation(tokens, forced, limit, constraints)
 
     def start(self, tasks: Sequence[Translation]) -> None:
+        sources = {}
         for task in tasks:
             # A row may run again, after its batch failed.
             task.output.clear()
@@ -83,7 +84,8 @@ class OnnxEngine:
                 task.constraints.restart()
             slot = self._slots.index(None)
             self._slots[slot] = task
-            self._batch.encode(slot, task.source)
+            sources[slot] = task.source
+        self._batch.encode(sources)
 
     def step(self) -> list[tuple[Translation, Output]]:
         live = self._close_gaps()

@@ -162,8 +162,7 @@ def _load(config: ModelConfig, weights: Path) -> list[Engine[Any]]:
 
     threads = int(os.environ.get("TAKT_THREADS") or len(os.sched_getaffinity(0)))
     crews = crews_for(config.slots, threads)
-    # Each crew's own thread works too, and they share the rest.
-    engine = OnnxEngine(weights, slots=config.slots // crews, threads=threads - crews + 1)
+    engine = OnnxEngine(weights, slots=config.slots // crews, threads=threads)
     return [engine, *(engine.twin() for _ in range(crews - 1))]
 
 
