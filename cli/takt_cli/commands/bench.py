@@ -28,6 +28,11 @@ _PARTS = ("engine", "served")
 @click.option("--sentences", type=click.IntRange(1), default=320, help="How many of the first lines to use.")
 @click.option("--runs", type=click.IntRange(1), default=3, help="Runs of each contender in each measure.")
 @click.option("--part", type=click.Choice(_PARTS), help="Measure only this.")
+@click.option(
+    "--output-tokens",
+    type=click.IntRange(1, 32),
+    help="For random weights: stop each output at this length, and measure only the engine.",
+)
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
 @settings_options("home", "repository")
 def bench(
@@ -40,6 +45,7 @@ def bench(
     sentences: int,
     runs: int,
     part: str | None,
+    output_tokens: int | None,
     as_json: bool,
 ) -> None:
     """Measure speed, quality and memory beside CTranslate2.
@@ -58,7 +64,8 @@ def bench(
         target=target,
         sentences=sentences,
         runs=runs,
-        parts=[part] if part else _PARTS,
+        parts=["engine"] if output_tokens else [part] if part else _PARTS,
+        output_tokens=output_tokens,
         cores=cores.usable(),
         progress=lambda line: click.echo(line, err=True),
     )

@@ -26,6 +26,7 @@ def benchmark(
     runs: int,
     parts: Collection[str],
     cores: int,
+    output_tokens: int | None,
     progress: Callable[[str], None],
 ) -> Report:
     """Measures the latest version of a repository entry, and writes only to a temporary folder."""
@@ -42,7 +43,7 @@ def benchmark(
             )
         progress(f"Converting {manifest.checkpoint} for CTranslate2")
         isolated.call(partial(translators.convert, weights, scratch / "ctranslate2"))
-        match = Match(weights, scratch / "ctranslate2", texts, runs, progress)
+        match = Match(weights, scratch / "ctranslate2", texts, runs, progress, output_tokens)
         return Report(
             machine=Machine.read(cores),
             checkpoint=manifest.checkpoint,

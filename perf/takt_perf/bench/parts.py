@@ -5,13 +5,14 @@ from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from statistics import median
 
 import sacrebleu
 
 from takt_perf.bench.corpus import Corpus
 from takt_perf.bench.isolated import Contender, Run, contender
 from takt_perf.bench.report import Chrf, Comparison, EngineReport, ServedReport
-from takt_perf.bench.translators import CTranslate2, TaktEngine
+from takt_perf.bench.translators import REFILL, CTranslate2, TaktEngine
 
 BATCH = 32
 CLIENTS = 128
@@ -28,16 +29,28 @@ class Match:
     corpus: Corpus
     runs: int
     progress: Callable[[str], None]
+    output_tokens: int | None = None
 
     def engine(self) -> EngineReport:
         corpus, singles = self.corpus, self.corpus.sample(SINGLES)
-        build = partial(TaktEngine, self.weights, corpus.source, corpus.target)
+        build = partial(TaktEngine, self.weights, corpus.source, corpus.target, self.output_tokens)
         with contender(build, corpus.sample(_WARM_UP)) as takt, self._peer(1, 1) as peer:
             batched, single = (
                 self._alternate(title, partial(takt.run, texts, size), partial(peer.run, texts, size))
                 for title, texts, size in (("Batches", corpus.texts, BATCH), ("One at a time", singles, 1))
             )
+            self.progress("Finding CTranslate2's best batch size")
+            costs = {size: peer.run(corpus.texts, size).cpu_s for size in _OTHER_BATCHES}
+            costs[BATCH] = median(theirs.cpu_s for _, theirs in batched)
+            size = min(costs, key=costs.__getitem__)
+            best = self._alternate(
+                "At their best",
+                partial(takt.run, corpus.texts, REFILL),
+                partial(peer.run, corpus.texts, size),
+            )
             return EngineReport(
+                best_per_cpu_s=_compare(best, lambda run: len(run.outputs) / run.cpu_s),
+                peer_best_batch=size,
                 batched_per_cpu_s=_compare(batched, lambda run: len(run.outputs) / run.cpu_s),
                 single_per_cpu_s=_compare(single, lambda run: len(run.outputs) / run.cpu_s),
                 peak_mb=Comparison.of([(takt.peak_mb(), peer.peak_mb())]),
@@ -83,7 +96,16 @@ class Match:
 
     def _peer(self, inter: int, intra: int) -> AbstractContextManager[Contender]:
         corpus = self.corpus
-        build = partial(CTranslate2, self.weights, corpus.source, corpus.target, self.converted, inter, intra)
+        build = partial(
+            CTranslate2,
+            self.weights,
+            corpus.source,
+            corpus.target,
+            self.output_tokens,
+            self.converted,
+            inter,
+            intra,
+        )
         return contender(build, corpus.sample(_WARM_UP))
 
     def _alternate(

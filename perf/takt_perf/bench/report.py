@@ -28,6 +28,9 @@ class Chrf(msgspec.Struct, frozen=True):
 
 
 class EngineReport(msgspec.Struct, frozen=True, kw_only=True):
+    best_per_cpu_s: Comparison
+    """Takt refilling its slots as a worker does, and CTranslate2 on its best size of sorted batches."""
+    peer_best_batch: int
     batched_per_cpu_s: Comparison
     single_per_cpu_s: Comparison
     peak_mb: Comparison
@@ -84,6 +87,9 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
         if engine := self.engine:
             lines += [
                 _heading("Engine, one thread"),
+                _compared(
+                    f"Refilling against batches of {engine.peer_best_batch}, /CPU-s", engine.best_per_cpu_s
+                ),
                 _compared("Sorted batches of 32, sentences/CPU-s", engine.batched_per_cpu_s),
                 _compared("One at a time, sentences/CPU-s", engine.single_per_cpu_s),
                 _compared("Peak memory, MB", engine.peak_mb),

@@ -4,29 +4,41 @@ import json
 import sys
 from pathlib import Path
 
+from takt.contract import Options
 from takt.errors import TaktError
 from takt.model_config import SLOTS
 from takt_worker import tokenizer
 from takt_worker.engine import Refused, Sentence
 from takt_worker.manifest import Manifest
 
+REFILL = 0
+"""In place of a batch size: unsorted, and each free slot is filled at once."""
+
 
 class TaktEngine:
-    def __init__(self, weights: Path, source: str, target: str) -> None:
+    def __init__(self, weights: Path, source: str, target: str, output_tokens: int | None) -> None:
         from takt_worker.onnx_engine import OnnxEngine
 
         self._engine = OnnxEngine(weights, slots=SLOTS, threads=1)
         self._pair = source, target
+        self._options = Options(max_output_tokens=output_tokens)
 
     def translate(self, texts: list[str], batch: int) -> list[str]:
-        """Like the peer, it runs each batch to its end and does not refill slots."""
+        """Sorted batches, each run to its end like the peer's. With `REFILL`, as a worker would run them."""
         engine = self._engine
         try:
-            tasks = [engine.prepare(Sentence(text, *self._pair)) for text in texts]
+            tasks = [engine.prepare(Sentence(text, *self._pair, self._options)) for text in texts]
         except Refused as error:
             raise TaktError(f"a sentence cannot be translated: {error.detail}") from error
-        by_length = sorted(tasks, key=lambda task: task.source_tokens)
         outputs: dict[object, str] = {}
+        if batch == REFILL:
+            started = 0
+            while len(outputs) < len(tasks):
+                engine.start(tasks[started : len(outputs) + SLOTS])
+                started = len(outputs) + SLOTS
+                outputs.update({task: output.text for task, output in engine.step()})
+            return [outputs[task] for task in tasks]
+        by_length = sorted(tasks, key=lambda task: task.source_tokens)
         for first in range(0, len(tasks), batch):
             engine.start(by_length[first : first + batch])
             while len(outputs) < min(first + batch, len(tasks)):
@@ -36,14 +48,22 @@ class TaktEngine:
 
 class CTranslate2:
     def __init__(
-        self, weights: Path, source: str, target: str, converted: Path, inter: int, intra: int
+        self,
+        weights: Path,
+        source: str,
+        target: str,
+        output_tokens: int | None,
+        converted: Path,
+        inter: int,
+        intra: int,
     ) -> None:
         # Its converters import these two where they are installed, which would count against its memory.
         sys.modules.update(dict.fromkeys(("torch", "transformers")))  # type: ignore[arg-type]
         import ctranslate2
 
         manifest = Manifest.read(weights)
-        self._max_output_tokens = manifest.max_output_tokens
+        self._max_output_tokens = output_tokens or manifest.max_output_tokens
+        self._min_output_tokens = output_tokens or 1
         self._tokenizer = tokenizer.load(weights, manifest)
         self._pair = source, target
         self._translator = ctranslate2.Translator(
@@ -71,6 +91,7 @@ class CTranslate2:
                 [sources[index] for index in indices],
                 target_prefix=[self._forced] * len(indices) if self._forced else None,
                 beam_size=1,
+                min_decoding_length=self._min_output_tokens,
                 max_decoding_length=min(
                     self._max_output_tokens, GROWTH * len(sources[indices[0]]) + SPARE_TOKENS
                 ),

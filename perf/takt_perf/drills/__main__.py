@@ -10,7 +10,7 @@ import click
 
 from takt.errors import TaktError
 from takt_perf import sentences
-from takt_perf.drills import faults, hangups, lengths, plans, rollouts, traffic
+from takt_perf.drills import cost, faults, hangups, lengths, plans, rollouts, traffic
 from takt_perf.drills.findings import Finding
 from takt_perf.drills.stage import Stage, staged
 
@@ -31,6 +31,10 @@ DRILLS: dict[str, Callable[[Stage], Iterator[Finding]]] = {
     "failed-rollout": rollouts.failed_rollout,
     "rollback": rollouts.rollback,
     "hang-ups": hangups.hang_ups,
+    "front-tier": cost.front_tier,
+    "ten-times": cost.ten_times,
+    "same-alone": cost.same_alone,
+    "memory": cost.memory,
     "planned-throughput": plans.planned_throughput,
     "simulated-latency": plans.simulated_latency,
     "unseen-lengths": plans.unseen_lengths,

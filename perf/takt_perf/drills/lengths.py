@@ -28,7 +28,7 @@ def long_sentences(stage: Stage) -> Iterator[Finding]:
     longs = cycle(long)
     plain = Random(0).choices(short, k=10_000)
     mixed = [next(longs) if index % LONG_EVERY == 0 else text for index, text in enumerate(plain, 1)]
-    server = stage.serve(*(("--repository", stage.repository) if stage.repository else ()))
+    server = stage.starter()
 
     alone = yield from _at_70_percent("Short alone", plain, server)
     together = yield from _at_70_percent("With 10% long", mixed, server)

@@ -42,6 +42,9 @@ class Stage:
     def clock(self) -> Started:
         return self.serve("--clock", SLOTS)
 
+    def starter(self) -> Started:
+        return self.serve(*(("--repository", self.repository) if self.repository else ()))
+
     def two_workers(self, *arguments: object) -> list[Started]:
         """Unless told otherwise, clocks that share the slots of one."""
         arguments = arguments or ("--clock", SLOTS // 2)
