@@ -186,7 +186,7 @@ def _outcome(stream: _Stream) -> bytes | CallError:
     if body := b"".join(stream.received):
         return body[5:]
     try:
-        trailers = dict(hpack.Decoder().decode(stream.headers))
+        trailers = dict(hpack.Decoder().decode(stream.headers, raw=True))
     except hpack.HPACKError:
         trailers = {}
-    return CallError(unquote(str(trailers.get("grpc-message", "no reply"))))
+    return CallError(unquote(trailers.get(b"grpc-message", b"no reply")))

@@ -21,9 +21,8 @@ _POLLED = ("/healthz", "/readyz", "/metrics")
 
 
 def observed(metrics: Metrics, report: Callable[[Finished], None]) -> Middleware:
-    requests, refusals, durations = (
-        cache(each.labels) for each in (metrics.requests, metrics.refusals, metrics.request_seconds)
-    )
+    requests, refusals = cache(metrics.requests.labels), cache(metrics.refusals.labels)
+    durations = cache(metrics.request_seconds.labels)
 
     @web.middleware
     async def observe(request: web.Request, handler: Handler) -> web.StreamResponse:

@@ -1,4 +1,4 @@
-"""`python -m takt_perf.bench.stand_in FOLDER TEXT`: a Marian checkpoint of OPUS-MT's size, with random weights.
+"""`python -m takt_perf.bench.stand_in FOLDER TEXT`: a random Marian checkpoint of OPUS-MT's size.
 
 It translates nothing, and costs what a real one does. Its segmenter is trained on TEXT, so that sources have
 realistic lengths. Benchmark it with `--output-tokens`, since its outputs never end.

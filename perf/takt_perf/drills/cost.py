@@ -46,8 +46,8 @@ def ten_times(stage: Stage) -> Iterator[Finding]:
 def same_alone(stage: Stage) -> Iterator[Finding]:
     server, texts = stage.starter(), stage.texts[:200]
     with Client(server.url(), server.key()) as client:
-        together = client.translate(texts, "de", source="en", timeout_ms=120_000, cache=False)
-        alone = [client.translate([text], "de", source="en", cache=False)[0] for text in texts]
+        together = client.translate(texts, target="de", source="en", timeout_ms=120_000, cache=False)
+        alone = [client.translate([text], target="de", source="en", cache=False)[0] for text in texts]
     same = sum(one.text == other.text for one, other in zip(alone, together, strict=True))
     yield Finding("Sentences that are the same alone and among others", same, at_least=len(texts))
 

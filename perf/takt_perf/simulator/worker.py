@@ -62,7 +62,7 @@ class VirtualWorker:
         if self.state != "up":
             return
         self._calls[sent.id] = done
-        options = sent.options and msgspec.json.encode(sent.options)
+        options = msgspec.json.encode(sent.options) if sent.options else None
         cells = Sent(sent.text.encode(), b"en", b"de", sent.id, sent.timeout_ms, sent.priority, options)
         row = make_row(cells, self.config, self.engines[0], partial(self._finished, sent.id), self.world.now)
         if isinstance(row, Result):
