@@ -63,7 +63,17 @@ class Stubs:
         keys = {*running, RELAY}
         known = self._stubs if keys <= self._stubs.keys() else self._find() | self._stubs
         self._stubs = {key: known[key] for key in keys if key in known}
-        return {key: fault for key in sorted(keys) if (fault := self._fault(key))}
+        faults = {key: fault for key in sorted(keys) if (fault := self._fault(key))}
+        # A load also replaces the process of a version whose files were touched, if only by chmod.
+        for key, successor in self._find().items() if faults else ():
+            if (
+                faults.get(key) == "died"
+                and key in self._stubs
+                and successor.process != self._stubs[key].process
+            ):
+                self._stubs[key] = successor
+                del faults[key]
+        return faults
 
     def end(self, key: Key) -> None:
         if stub := self._stubs.pop(key, None):

@@ -180,6 +180,8 @@ def test_the_starter_is_promoted_and_damaged_weights_are_not(starter_repository,
         for weights in (entry / "3/weights").glob("weights.*.bin"):
             weights.unlink()
             weights.write_bytes(b"cut off")
+        # Triton then loads the stable version again too, which is no crash.
+        (entry / "1/weights").touch()
         with load(server, text="Good morning.", clients=2) as versions:
             assert "version 3 was rolled back" in rollout(server, "t5_small", status=1)
             plan = ("--version", 2, "--share", 0.5, "--samples", 10, "--max-slowdown", 10)

@@ -109,3 +109,19 @@ def test_a_refusal_stands_only_briefly_for_its_own_kind_and_under_lag(lag_s, kin
     world.now += after_s
     with pytest.raises(Unavailable, match="busy") if shed else nullcontext():
         shedding.check(kind)
+
+
+async def test_sharing_a_run_that_is_too_far_back_is_refused_at_once():
+    desk = Desk()
+    patient = await desk.ask(*map(str, range(100, 200)))
+    with pytest.raises(Unavailable, match="busy"):
+        await (await desk.ask("199", timeout_s=0.6))
+    assert len((await desk.after(5, patient))[0]) == 100
+
+
+async def test_a_request_whose_workers_never_return_is_told_so():
+    desk = Desk()
+    task = await desk.ask("a", timeout_s=0.2)
+    desk.worker.fail("killed", 60)
+    with pytest.raises(Unavailable, match="no worker"):
+        await desk.after(0.1, task)

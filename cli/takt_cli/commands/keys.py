@@ -110,6 +110,9 @@ def _with_store(settings: Settings, act: Callable[["AccountStore"], Awaitable[R]
     from takt_frontend.adapters.account_store import AccountStore
     from takt_frontend.adapters.database import open_database
 
+    if not settings.database_url and not (settings.home / "takt.db").exists():
+        click.echo(f"{settings.home} had no database yet, so one is made. Is --home right?", err=True)
+
     async def run() -> R:
         async with open_database(settings) as database:
             return await act(AccountStore(database))

@@ -5,10 +5,10 @@ from pathlib import Path
 import click
 import msgspec
 
-from takt.errors import DeadlineExceeded, RateLimited, Unauthorized, Unavailable
+from takt.errors import DeadlineExceeded, RateLimited, Unavailable
 from takt.languages import normalise
 from takt.settings import Settings
-from takt_cli.commands.translate import _admin_key
+from takt_cli.client_key import key_for
 from takt_cli.options import settings_options
 
 _POSITIVE = click.FloatRange(0, min_open=True)
@@ -58,15 +58,12 @@ def load(
 
     DATA is a UTF-8 file with one request's text a line. Without it, English sentences are made up.
     """
-    from takt.client import is_loopback
     from takt_perf import sentences
     from takt_perf.load import generator, traffic
     from takt_perf.load.report import Report
 
     urls = " ".join(given).replace(",", " ").split() or [f"http://127.0.0.1:{settings.port}"]
-    key = key or (_admin_key(settings.home) if all(map(is_loopback, urls)) else None)
-    if not key:
-        raise Unauthorized(f"there is no key for {', '.join(urls)}: set TAKT_KEY, or give --key")
+    key = key_for(urls, key, settings.home)
     texts = sentences.read(data, normalise(source)) if data else sentences.made_up(_MADE_UP, seed)
     options = traffic.Options(
         source=source, target=target, timeout_ms=timeout_ms, priority=priority, cache=cache

@@ -7,10 +7,10 @@ from urllib.parse import quote
 
 import click
 
-from takt.errors import TaktError, Unauthorized, Unavailable
+from takt.errors import TaktError, Unavailable
 from takt.rollouts import PATH, Overview, Phase, Plan, Progress, Rollout
 from takt.settings import Settings
-from takt_cli.commands.translate import _admin_key
+from takt_cli.client_key import key_for
 from takt_cli.options import Callback, settings_options
 
 POLL_S = 0.25
@@ -54,16 +54,14 @@ def rollout(
     """Move MODEL to a new version: load it, give it a share, then promote it or roll back."""
     import msgspec
 
-    from takt.client import Client, is_loopback
+    from takt.client import Client
 
     if promote + rollback + status + (plan["version"] is not None) > 1:
         raise click.UsageError("give only one of --version, --promote, --rollback and --status")
     if not (model or status):
         raise click.UsageError("name a MODEL; `takt rollout --status` lists them")
     url = url or f"http://127.0.0.1:{settings.port}"
-    key = key or (_admin_key(settings.home) if is_loopback(url) else None)
-    if not key:
-        raise Unauthorized(f"there is no key for {url}: set TAKT_KEY, or give --key")
+    key = key_for([url], key, settings.home)
     path = f"{PATH}/{quote(model or '', safe='')}"
     with Client(url, key) as client:
         if status:
@@ -111,6 +109,8 @@ def _line(progress: Progress) -> str:
     counts = f"{progress.canary_requests} requests, {progress.canary_errors} errors"
     if progress.canary_median_ms and progress.stable_median_ms:
         counts += f", median {progress.canary_median_ms:.0f} ms against {progress.stable_median_ms:.0f} ms"
+    if not progress.canary_requests:
+        counts += " (it needs traffic, or --samples 0)"
     states = {
         Phase.LOADING: f"; version {now.new} is loading, and ready on {ready}",
         Phase.CANARY: f"; version {now.new} has {now.plan.share:.0%} on {ready}: {counts}",

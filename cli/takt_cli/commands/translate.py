@@ -7,8 +7,9 @@ from pathlib import Path
 
 import click
 
-from takt.errors import InvalidRequest, TaktError, Unauthorized
+from takt.errors import InvalidRequest, TaktError
 from takt.settings import Settings
+from takt_cli.client_key import key_for
 from takt_cli.options import settings_options
 
 _FILE_NAME = re.compile(
@@ -29,14 +30,12 @@ def translate(
     """Translate a text, a UTF-8 file or standard input to standard output."""
     from tqdm import tqdm
 
-    from takt.client import Client, is_loopback
+    from takt.client import Client
     from takt_cli import pieces
 
     content = _read(text)
     url = url or f"http://127.0.0.1:{settings.port}"
-    key = key or (_admin_key(settings.home) if is_loopback(url) else None)
-    if not key:
-        raise Unauthorized(f"there is no key for {url}: set TAKT_KEY, or give --key")
+    key = key_for([url], key, settings.home)
     # On a terminal the translation is its own progress.
     quiet = len(content) <= pieces.PIECE_CHARACTERS or sys.stdout.isatty()
     with (
@@ -78,10 +77,3 @@ def _read(argument: str) -> str:
 def _is_file(argument: str) -> bool:
     # Unlike `Path.exists`, this bears a text too long to be a name. A bare word is no folder.
     return os.path.exists(argument) and ("/" in argument or not Path(argument).is_dir())  # noqa: PTH110
-
-
-def _admin_key(home: Path) -> str | None:
-    try:
-        return (home / "admin.key").read_text(encoding="utf-8-sig")
-    except (OSError, UnicodeDecodeError):
-        return None

@@ -1,5 +1,6 @@
 """One version of a model on one worker: how much it may be sent, how quick it is, and whether it is well."""
 
+import logging
 import math
 
 from takt.contract import Finish
@@ -11,6 +12,8 @@ MIN_WINDOW = 2.0
 BUSY_PACE_VALID_S = 60.0
 RETURN_S = 2.0
 """How long a worker that was ejected takes to get its whole window back."""
+
+log = logging.getLogger(__name__)
 
 
 class Instance:
@@ -57,11 +60,13 @@ class Instance:
     def eject(self) -> None:
         if self.up:
             self._returned = math.inf
+            log.info("%s on worker %s is ejected", self.config.name, self.address)
         self.up = False
 
     def admit(self, now: float) -> None:
         if not self.up and self._returned is not None:
             self._returned = now
+            log.info("%s on worker %s is back", self.config.name, self.address)
         self.up = self.listed
 
     def observe(self, reply: Reply, tokens: int, sent: float, now: float) -> None:

@@ -50,12 +50,12 @@ class Lane:
     def ready(self) -> bool:
         return any(instance.up for instance in self.instances.values())
 
-    def check(self, runs: Sequence[Run]) -> None:
+    def check(self, runs: Sequence[Run], deadline: float) -> None:
         """Raises unless these runs of one request may be submitted."""
         now = self._clock()
         express = self._express(runs, now) is not None
         # A lagging front tier has already cost the request a few turns of its loop, and will cost more.
-        allowed_s = runs[0].deadline - now - LAG_TURNS * self.lag_s
+        allowed_s = deadline - now - LAG_TURNS * self.lag_s
         admission.admit(
             runs, self.backlog, self._up(), allowed_s, limit=self._limit, express=express, now=now
         )

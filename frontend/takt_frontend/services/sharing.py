@@ -8,7 +8,7 @@ from typing import NamedTuple
 from cachetools import LRUCache
 
 from takt.contract import Finish, Priority
-from takt.errors import DeadlineExceeded, TaktError, TooLarge
+from takt.errors import DeadlineExceeded, TaktError, TooLarge, Unavailable
 from takt_frontend.services.lane import Lane
 from takt_frontend.services.metrics import Metrics
 from takt_frontend.services.runs import ModelVersion, Reply, Run, estimate_tokens
@@ -94,7 +94,13 @@ class _Collected:
             timer.cancel()
 
     def _expire(self) -> None:
-        if not self.complete.done():
+        if self.complete.done():
+            return
+        if not all(lane.ready for lane in {sentence.lane for sentence in self.sentences}):
+            self.complete.set_result(
+                Unavailable("no worker has this model ready", code="no_worker", retry_after_s=1)
+            )
+        else:
             detail = (
                 "the timeout passed before the translation was ready; raise timeout_ms or send less at once"
             )
@@ -147,16 +153,19 @@ class Sharing:
                 joined.append((shared, listener))
             self._count(sentences, terms, waiting=len(joined), started=sum(map(len, new.values())))
             for lane, runs in new.items():
-                lane.check(runs)
+                lane.check(runs, terms.deadline)
+            # Sharing a run that is far back in the backlog is no quicker than starting one.
+            if joined and not new and not (last := joined[-1][0]).run.row_id:
+                last.lane.check([last.run], terms.deadline)
             for lane, runs in new.items():
                 lane.submit(runs)
             if error := await collected.wait(terms.deadline - self._clock()):
                 raise error
             if new:
-                last = max(
+                slowest = max(
                     (run for runs in new.values() for run in runs), key=lambda run: sum(run.stages or ())
                 )
-                terms.timeline.admitted, terms.timeline.stages = last.admitted, last.stages
+                terms.timeline.admitted, terms.timeline.stages = slowest.admitted, slowest.stages
             return [collected.answers[index] for index in range(len(sentences))]
         finally:
             for shared, listener in joined:

@@ -111,7 +111,7 @@ def front_tier(
 def ask(fleet: Fleet, run: Run) -> None:
     lane = fleet.lanes[MODEL]
     try:
-        lane.check([run])
+        lane.check([run], run.deadline)
     except TaktError as refusal:
         run.done(refusal)
     else:
