@@ -13,7 +13,7 @@ def key_for(urls: list[str], given: str | None, home: Path) -> str:
         return given
     if all(map(is_loopback, urls)):
         try:
-            return (home / "admin.key").read_text().strip()
+            return (home / "admin.key").read_text(encoding="utf-8-sig").strip()
         except (OSError, UnicodeDecodeError):
             pass
     raise Unauthorized(f"there is no key for {', '.join(urls)}: set TAKT_KEY, or give --key")
