@@ -3,7 +3,7 @@ UV ?= uv
 # Set-up compiles little, so without this every process would compile torch and transformers again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup run test test-services check-deploy drills perf lint format lock
+.PHONY: setup run test test-services test-gpu check-deploy drills perf lint format lock
 
 setup:
 	@scripts/setup.sh
@@ -13,11 +13,15 @@ run: setup
 	@exec $(BIN)/takt serve $(ARGS)
 
 test: setup
-	$(BIN)/pytest -m 'not services' $(ARGS)
+	$(BIN)/pytest -m 'not services and not gpu' $(ARGS)
 
 # The tests start PostgreSQL and Valkey themselves; scripts/install_services.sh installs them.
 test-services: setup
 	$(BIN)/pytest -m services $(ARGS)
+
+# No set-up first, which would put the CPU's onnxruntime back: see docs/gpu.md.
+test-gpu:
+	$(BIN)/pytest -m gpu -rP $(ARGS)
 
 check-deploy: setup
 	scripts/check_deploy.sh

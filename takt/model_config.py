@@ -1,6 +1,7 @@
 """What a model says about itself, and the `config.pbtxt` that says it to Triton and to front tiers."""
 
 from collections.abc import Mapping, Sequence
+from typing import Literal
 
 import msgspec
 
@@ -12,6 +13,10 @@ FORMAT = 1
 
 ROUND_MS = 80
 SLOTS = 64
+
+DeviceName = Literal["cpu", "cuda", "tensorrt"]
+NEEDS_GPU = "it was exported for a GPU"
+"""How every reason begins that a model gives for not finding its GPU."""
 
 MODEL_PY = '''"""Triton's entry point. The work is done in `takt_worker`."""
 
@@ -34,6 +39,7 @@ class ModelConfig(msgspec.Struct, frozen=True, kw_only=True):
     round_ms: int = ROUND_MS
     characters: str
     """The code points that the vocabulary covers, as hexadecimal ranges: `20-7e,a0,a2-ff`."""
+    device: DeviceName = "cpu"
 
     def serves(self, source: str, target: str) -> bool:
         return source != target and source in self.sources and target in self.targets
@@ -62,6 +68,8 @@ class ModelConfig(msgspec.Struct, frozen=True, kw_only=True):
     def render(self, preferred_batch_sizes: Sequence[int] = ()) -> str:
         """The text of `config.pbtxt`."""
         preferred = sorted({*preferred_batch_sizes} or {max(1, self.slots // share) for share in (4, 2, 1)})
+        # With no list of GPUs, Triton would start an instance on each.
+        kind = "KIND_CPU" if self.device == "cpu" else "KIND_GPU gpus: [0]"
         return "\n".join(
             [
                 "# Written by `takt export`.",
@@ -73,7 +81,7 @@ class ModelConfig(msgspec.Struct, frozen=True, kw_only=True):
                 _tensors("output", contract.OUTPUTS),
                 "",
                 "# One instance, so that a cancel or a probe reaches the process that holds the row.",
-                "instance_group [{ count: 1 kind: KIND_CPU }]",
+                f"instance_group [{{ count: 1 kind: {kind} }}]",
                 "",
                 "# An idle instance waits out the whole delay, so it is a fortieth of the round. There is no",
                 "# queue policy: one would turn Triton's prefetching off, and its batcher then oversleeps.",
@@ -85,7 +93,7 @@ class ModelConfig(msgspec.Struct, frozen=True, kw_only=True):
                 *(
                     f'parameters {{ key: "{key}" value {{ string_value: "{_parameter(value)}" }} }}'
                     for key, value in msgspec.structs.asdict(self).items()
-                    if key != "name"
+                    if key != "name" and (key, value) != ("device", "cpu")
                 ),
                 "",
             ]

@@ -72,7 +72,11 @@ async def running(settings: Settings, run: Run, models: Sequence[str]) -> AsyncI
                     _command(settings, run, models, secret),
                     litter=str(SHM / run.shm_prefix),
                     cwd=run.folder,
-                    env={**run.environment(), "TAKT_THREADS": str(settings.threads or cores.usable())},
+                    env={
+                        **run.environment(),
+                        "TAKT_THREADS": str(settings.threads or cores.usable()),
+                        "TAKT_HOME": str(settings.home.absolute()),
+                    },
                     stdout=output,
                     stderr=output,
                 )

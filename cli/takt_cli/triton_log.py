@@ -10,6 +10,7 @@ from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
 from takt.errors import TaktError
+from takt.model_config import NEEDS_GPU
 
 MAX_BYTES = 5 * 2**20
 _LONGEST_LINE = 8192
@@ -17,6 +18,8 @@ _FAILURES = (
     re.compile(r"failed to load '(?P<model>[^']+)'(?: version \d+)?: (?:[A-Z][a-z ]+: )?(?P<why>.*)"),
     re.compile(r"Poll failed for model directory '(?P<model>[^']+)': (?P<why>.*)"),
 )
+_NO_GPU = re.compile("KIND_GPU but|unsupported gpu id")
+_FINDS_NONE = f"{NEEDS_GPU}, and Triton finds none; check nvidia-smi, or export it with --device cpu"
 
 
 class Progress:
@@ -36,7 +39,9 @@ class Progress:
         for pattern in _FAILURES:
             if not self.failure and (found := pattern.search(line)):
                 why = found["why"].removesuffix('"').partition("\\n")[0].removeprefix("TaktError: ")
-                self.failed_model = found["model"]
+                why = _FINDS_NONE if _NO_GPU.search(why) else why
+                # An older version would miss the GPU too, so none is named to step back from.
+                self.failed_model = "" if why.startswith(NEEDS_GPU) else found["model"]
                 self.failure = f"model {found['model']} failed to load: {why}"
 
 

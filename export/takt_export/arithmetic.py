@@ -1,4 +1,4 @@
-"""The parts of a graph that differ between precisions: table look-ups and matrix products."""
+"""The parts of a graph that differ between precisions: look-ups, products, norms and activations."""
 
 from typing import NamedTuple
 
@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from onnx import TensorProto, numpy_helper
 
 from takt_export.onnx_graph import CONTRIB, Graph
-from takt_export.transformer import Floats, Linear, Norm
+from takt_export.transformer import Activation, Floats, Linear, Norm
 
 TINY = 1e-20
 
@@ -24,7 +24,29 @@ class Fp32:
 
     def rectified(self, x: str, up: Linear, down: Linear) -> str:
         """Two products with a ReLU between them."""
-        return self.linear(self.graph.add("Relu", self.linear(x, up)), down)
+        return self.down(self.activate(self.linear(x, up), "relu"), down)
+
+    def down(self, x: str, layer: Linear) -> str:
+        """The last product of a feed-forward block."""
+        return self.linear(x, layer)
+
+    def norm(self, norm: Norm, x: str) -> str:
+        graph = self.graph
+        gain = graph.constant(norm.gain)
+        if norm.bias is None:
+            return graph.add("SimplifiedLayerNormalization", x, gain, axis=-1, epsilon=norm.epsilon)
+        return graph.add("LayerNormalization", x, gain, graph.constant(norm.bias), epsilon=norm.epsilon)
+
+    def activate(self, x: str, activation: Activation) -> str:
+        match activation:
+            case "relu":
+                return self.graph.add("Relu", x)
+            case "gelu":
+                return self.graph.add("Gelu", x, domain=CONTRIB)
+            case "gelu_tanh":
+                return self.graph.add("FastGelu", x, domain=CONTRIB)
+            case "silu":
+                return self.graph.add("QuickGelu", x, alpha=1.0, domain=CONTRIB)
 
     def ranking(self, x: str, norm: Norm, layer: Linear) -> str:
         """A product of which only the order within each row matters. `x` comes out of `norm`."""
@@ -32,6 +54,63 @@ class Fp32:
 
     def _biased(self, x: str, layer: Linear) -> str:
         return x if layer.bias is None else self.graph.add("Add", x, self.graph.constant(layer.bias))
+
+    def _number(self, value: float) -> str:
+        return self.graph.constant(np.float32(value))
+
+
+class Fp16(Fp32):
+    """Products in fp16 and standard operators only. The residual, norms and activations stay in fp32."""
+
+    def __init__(self, graph: Graph, *, overflows: bool) -> None:
+        """`overflows` keeps the feed-forward output in fp32 too: T5's can pass fp16's 65,504."""
+        super().__init__(graph)
+        self._overflows = overflows
+
+    def half(self, x: str) -> str:
+        return self.graph.add("Cast", x, to=TensorProto.FLOAT16)
+
+    def full(self, x: str) -> str:
+        return self.graph.add("Cast", x, to=TensorProto.FLOAT)
+
+    def product(self, x: str, layer: Linear) -> str:
+        """From fp16 to fp16."""
+        x = self.graph.add("MatMul", x, self._halved(layer.weight))
+        return x if layer.bias is None else self.graph.add("Add", x, self._halved(layer.bias))
+
+    def look_up(self, table: Floats, tokens: str) -> str:
+        return self.full(self.graph.add("Gather", self._halved(table), tokens))
+
+    def linear(self, x: str, layer: Linear) -> str:
+        return self._biased(self.full(self.product(self.half(x), Linear(layer.weight))), layer)
+
+    def down(self, x: str, layer: Linear) -> str:
+        return super().linear(x, layer) if self._overflows else self.linear(x, layer)
+
+    def norm(self, norm: Norm, x: str) -> str:
+        if norm.bias is not None:
+            return super().norm(norm, x)
+        add = self.graph.add
+        mean = add("ReduceMean", add("Pow", x, self._number(2)), axes=[-1])
+        root = add("Sqrt", add("Add", mean, self._number(norm.epsilon)))
+        return add("Mul", add("Div", x, root), self.graph.constant(norm.gain))
+
+    def activate(self, x: str, activation: Activation) -> str:
+        add, number = self.graph.add, self._number
+        match activation:
+            case "relu":
+                return add("Relu", x)
+            case "silu":
+                return add("Mul", x, add("Sigmoid", x))
+            case "gelu":
+                curve = add("Erf", add("Div", x, number(2**0.5)))
+            case "gelu_tanh":
+                cubic = add("Add", x, add("Mul", add("Mul", x, add("Mul", x, x)), number(0.044715)))
+                curve = add("Tanh", add("Mul", cubic, number((2 / np.pi) ** 0.5)))
+        return add("Mul", add("Mul", x, add("Add", curve, number(1))), number(0.5))
+
+    def _halved(self, weights: Floats) -> str:
+        return self.graph.constant(weights.astype(np.float16))
 
 
 class Quantised(NamedTuple):
@@ -92,9 +171,6 @@ class Int8(Fp32):
         weight, scale = graph.constant(weights), graph.constant(scales)
         zero = graph.constant(np.uint8(x.zero))
         return graph.add("MatMulIntegerToFloat", x.values, weight, row_scale, scale, zero, domain=CONTRIB)
-
-    def _number(self, value: float) -> str:
-        return self.graph.constant(np.float32(value))
 
 
 def balance(norm: Norm, layer: Linear) -> tuple[Floats, Linear]:

@@ -13,9 +13,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from takt.catalog import WEIGHTS
+from takt.catalog import WEIGHTS, versions
 from takt.errors import TaktError
-from takt.model_config import FORMAT, MODEL_PY, ModelConfig
+from takt.model_config import FORMAT, MODEL_PY, DeviceName, ModelConfig
 
 _STAGE = ".export-"
 _CONFIG = "config.pbtxt"
@@ -38,6 +38,18 @@ def check_name(repository: Path, name: str) -> None:
         if int(found[1]) != FORMAT:
             raise TaktError(
                 f"model {name} has format {int(found[1])}, and this release writes format {FORMAT}"
+            )
+
+
+def check_device(repository: Path, name: str, device: DeviceName) -> None:
+    """A model's versions share one config, so all of them run on the CPU or all on a GPU."""
+    config = repository / name / _CONFIG
+    if config.exists() and versions(config.parent):
+        on_gpu = b"KIND_GPU" in config.read_bytes()
+        if on_gpu == (device == "cpu"):
+            raise TaktError(
+                f"model {name} runs on {'a GPU' if on_gpu else 'the CPU'}, and so must its next version: "
+                "give another --name or --repository"
             )
 
 

@@ -3,10 +3,13 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from msgspec import UNSET
+
 from takt.errors import TaktError
-from takt.model_config import SLOTS, ModelConfig
+from takt.model_config import SLOTS, DeviceName, ModelConfig
 from takt_export import entry, hub
 from takt_export.checkpoint import Checkpoint, load
+from takt_export.device_graphs import write_device_graphs
 from takt_export.graphs import write_graphs
 from takt_export.verify import verify
 from takt_export.vocabulary import covered_characters, write_tokenizer
@@ -24,22 +27,29 @@ def export(
     name: str | None = None,
     slots: int = SLOTS,
     preferred_batch_sizes: Sequence[int] = (),
-    precision: Precision = "int8",
+    precision: Precision | None = None,
+    device: DeviceName = "cpu",
     source: str | None = None,
     target: str | None = None,
     progress: Callable[[str], None] = lambda line: None,
 ) -> Path:
     """Returns the new version's weights folder. `checkpoint` is a hub name, a folder, or either fetched."""
+    precision = precision or ("int8" if device == "cpu" else "fp16")
+    if (precision == "fp16") == (device == "cpu"):
+        raise TaktError(
+            f"--device {device} cannot run {precision}: a GPU runs fp16, and the CPU int8 or fp32"
+        )
     files = hub.fetch(checkpoint) if isinstance(checkpoint, str) else checkpoint
     name = entry.default_name(files.name) if name is None else name
     try:
         entry.check_name(repository, name)
+        entry.check_device(repository, name, device)
         with entry.staged(repository) as weights:
             loaded = load(files, source=source, target=target)
             progress("Writing the tokenizer and the graphs")
             characters = covered_characters(write_tokenizer(loaded, weights))
-            manifest = _write_network(loaded, weights, precision)
-            kinds: list[Precision] = ["fp32", "int8"] if precision == "int8" else ["fp32"]
+            manifest = _write_network(loaded, weights, precision, device)
+            kinds: list[Precision] = ["fp32", "int8"] if precision == "int8" else [precision]
             for kind in kinds:
                 progress(f"Checked {kind}: {verify(loaded, weights, kind):.1%} of tokens as in transformers")
             config = ModelConfig(
@@ -50,14 +60,21 @@ def export(
                 max_output_tokens=manifest.max_output_tokens,
                 slots=slots,
                 characters=characters,
+                device=device,
             )
             return entry.publish(weights, repository, config, preferred_batch_sizes)
     except OSError as error:
         raise TaktError(f"cannot write model {name} to {repository}: {error.strerror or error}") from error
 
 
-def _write_network(checkpoint: Checkpoint, weights: Path, precision: Precision) -> Manifest:
+def _write_network(
+    checkpoint: Checkpoint, weights: Path, precision: Precision, device: DeviceName
+) -> Manifest:
     limit = min(MAX_TOKENS, getattr(checkpoint.model.config, "max_position_embeddings", MAX_TOKENS))
+    if device == "cpu":
+        network = write_graphs(checkpoint.model, weights, max_source_tokens=limit, max_output_tokens=limit)
+    else:
+        network = write_device_graphs(checkpoint.model, weights, max_tokens=limit)
     manifest = Manifest(
         checkpoint=checkpoint.name,
         revision=checkpoint.revision,
@@ -67,7 +84,8 @@ def _write_network(checkpoint: Checkpoint, weights: Path, precision: Precision) 
         precision=precision,
         max_source_tokens=limit,
         max_output_tokens=limit,
-        network=write_graphs(checkpoint.model, weights, max_source_tokens=limit, max_output_tokens=limit),
+        network=network,
+        device=UNSET if device == "cpu" else device,
     )
     manifest.write(weights)
     return manifest

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -24,16 +24,16 @@ def write_graphs(
 ) -> Network:
     """Writes the graphs of both precisions, and their weights, into a folder that exists."""
     transformer = families.read(model, max_source_tokens, max_output_tokens)
-    network = _describe(transformer, model.generation_config)
-    for precision in get_args(Precision):
-        arithmetic = Int8 if precision == "int8" else Fp32
+    network = describe(transformer, model.generation_config)
+    precisions: dict[Precision, type[Fp32]] = {"int8": Int8, "fp32": Fp32}
+    for precision, arithmetic in precisions.items():
         with (folder / f"weights.{precision}.bin").open("wb") as weights:
             _write_encoder(arithmetic(Graph(weights)), transformer, folder / graph_file("encoder", precision))
             _write_decoder(arithmetic(Graph(weights)), transformer, folder / graph_file("decoder", precision))
     return network
 
 
-def _describe(transformer: Transformer, generation: Any) -> Network:
+def describe(transformer: Transformer, generation: Any) -> Network:
     decoder = transformer.decoder
     if transformer.encoder.head_size % 8 or decoder.head_size % 8:
         raise TaktError("the model's attention heads must have a size that is a multiple of 8")
@@ -86,8 +86,8 @@ def _write_encoder(math: Fp32, transformer: Transformer, path: Path) -> None:
     blocks: list[Block] = []
     for layer in stack.layers:
         blocks.append((layer.attention.norm, partial(attend, layer.attention)))
-        blocks.append((layer.feed_forward.norm, partial(_feed_forward, math, layer.feed_forward)))
-    encoded = _run_stack(math, stack, tokens, positions, blocks)
+        blocks.append((layer.feed_forward.norm, partial(feed_forward, math, layer.feed_forward)))
+    encoded = run_stack(math, stack, tokens, positions, blocks)
     crosses = [layer.cross_attention for layer in transformer.decoder.layers if layer.cross_attention]
     memory = side_by_side(*(part for cross in crosses for part in (cross.key, cross.value)))
     graph.result(math.linear(encoded, memory), "memory", np.float32, [1, "tokens", memory.weight.shape[1]])
@@ -140,15 +140,15 @@ def _write_decoder(math: Fp32, transformer: Transformer, path: Path) -> None:
         assert layer.cross_attention
         blocks.append((layer.attention.norm, partial(attend, index, layer.attention)))
         blocks.append((layer.cross_attention.norm, partial(cross, index, layer.cross_attention)))
-        blocks.append((layer.feed_forward.norm, partial(_feed_forward, math, layer.feed_forward)))
+        blocks.append((layer.feed_forward.norm, partial(feed_forward, math, layer.feed_forward)))
     column = graph.add("Unsqueeze", positions, graph.integers(1)) if stack.positions is not None else ""
-    decoded = _run_stack(math, stack, tokens, column, blocks)
+    decoded = run_stack(math, stack, tokens, column, blocks)
     scores = math.ranking(decoded, stack.final_norm or blocks[-1][0], transformer.scores)
     graph.result(scores, "scores", np.float32, ["rows", 1, transformer.scores.weight.shape[1]])
     graph.save(path)
 
 
-def _run_stack(math: Fp32, stack: Stack, tokens: str, positions: str, blocks: list[Block]) -> str:
+def run_stack(math: Fp32, stack: Stack, tokens: str, positions: str, blocks: list[Block]) -> str:
     graph = math.graph
     x = math.look_up(stack.embedding, tokens)
     if stack.embedding_scale != 1:
@@ -157,17 +157,10 @@ def _run_stack(math: Fp32, stack: Stack, tokens: str, positions: str, blocks: li
         x = graph.add("Add", x, graph.add("Gather", graph.constant(stack.positions), positions))
     for norm, block in blocks:
         if stack.final_norm:
-            x = graph.add("Add", x, block(_norm(graph, norm, x)))
+            x = graph.add("Add", x, block(math.norm(norm, x)))
         else:
-            x = _norm(graph, norm, graph.add("Add", x, block(x)))
-    return _norm(graph, stack.final_norm, x) if stack.final_norm else x
-
-
-def _norm(graph: Graph, norm: Norm, x: str) -> str:
-    gain = graph.constant(norm.gain)
-    if norm.bias is None:
-        return graph.add("SimplifiedLayerNormalization", x, gain, axis=-1, epsilon=norm.epsilon)
-    return graph.add("LayerNormalization", x, gain, graph.constant(norm.bias), epsilon=norm.epsilon)
+            x = math.norm(norm, graph.add("Add", x, block(x)))
+    return math.norm(stack.final_norm, x) if stack.final_norm else x
 
 
 def _attention(
@@ -189,20 +182,11 @@ def _attention(
     )
 
 
-def _feed_forward(math: Fp32, block: FeedForward, x: str) -> str:
+def feed_forward(math: Fp32, block: FeedForward, x: str) -> str:
     graph = math.graph
     if block.activation == "relu" and block.gated is None:
         return math.rectified(x, block.up, block.down)
-    hidden = math.linear(x, block.up)
-    match block.activation:
-        case "relu":
-            hidden = graph.add("Relu", hidden)
-        case "gelu":
-            hidden = graph.add("Gelu", hidden, domain=CONTRIB)
-        case "gelu_tanh":
-            hidden = graph.add("FastGelu", hidden, domain=CONTRIB)
-        case "silu":
-            hidden = graph.add("QuickGelu", hidden, alpha=1.0, domain=CONTRIB)
+    hidden = math.activate(math.linear(x, block.up), block.activation)
     if block.gated:
         hidden = graph.add("Mul", hidden, math.linear(x, block.gated))
-    return math.linear(hidden, block.down)
+    return math.down(hidden, block.down)

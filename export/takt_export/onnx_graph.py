@@ -64,8 +64,10 @@ class Graph:
                 names[:] = [name if old == value else old for old in names]
         self.output(name, dtype, shape)
 
-    def save(self, path: Path) -> None:
-        opsets = [helper.make_opsetid("", OPSET), helper.make_opsetid(CONTRIB, 1)]
+    def save(self, path: Path, standard: int | None = None) -> None:
+        """A graph of only `standard` operators names their opset."""
+        versions = {"": standard} if standard else {"": OPSET, CONTRIB: 1}
+        opsets = [helper.make_opsetid(domain, version) for domain, version in versions.items()]
         model = helper.make_model(self._proto, opset_imports=opsets, ir_version=IR_VERSION)
         path.write_bytes(model.SerializeToString())
 

@@ -1,4 +1,4 @@
-"""Holds an export, run by the worker's own engine, against transformers."""
+"""Holds an export, run by the worker's own engine on the CPU, against transformers."""
 
 from itertools import cycle
 from pathlib import Path
@@ -32,14 +32,14 @@ _OPTIONS = Options(max_output_tokens=48)
 _TIE = 1e-3
 """Scores this close can swap places through the order of floating-point sums alone."""
 
-_LEAST_AGREEMENT: dict[Precision, float] = {"fp32": 1.0, "int8": 0.75}
+_LEAST_AGREEMENT: dict[Precision, float] = {"fp32": 1.0, "fp16": 0.95, "int8": 0.75}
 """Rounding turns a few close calls. A fault in the graphs turns most tokens."""
 
 
 def verify(checkpoint: Checkpoint, weights: Path, precision: Precision) -> float:
     """Returns the share of output tokens that transformers, given the tokens before, would also choose."""
     sentences = _sentences(checkpoint)
-    engine = OnnxEngine(weights, slots=len(sentences), threads=1, precision=precision)
+    engine = OnnxEngine(weights, slots=len(sentences), threads=1, precision=precision, device="cpu")
     tasks = [engine.prepare(sentence) for sentence in sentences]
     engine.start(tasks)
     live = len(tasks)

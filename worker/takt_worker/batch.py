@@ -102,6 +102,17 @@ class Batch:
         self._positions[:rows] += 1
         return self._scores[:rows, 0]
 
+    def choose(self, tokens: Sequence[int]) -> list[int]:
+        """Decodes, and returns each row's best next token that is not banned."""
+        scores = self.decode(tokens)
+        if banned := self._shape[0].network.banned_tokens:
+            scores[:, banned] = -np.inf
+        return list(scores.argmax(axis=1).tolist())
+
+    def scores(self, slot: int) -> NDArray[np.float32]:
+        """One row's scores in the latest step."""
+        return np.asarray(self._scores[slot, 0])
+
     def move(self, origin: int, slot: int) -> None:
         """Moves a row to a free slot, and frees the one that it had."""
         self._positions[slot], self._source_ends[slot] = self._positions[origin], self._source_ends[origin]

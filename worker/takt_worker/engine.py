@@ -1,9 +1,14 @@
 """What the rounds need from an engine. Neither side of this line knows about Triton."""
 
-from collections.abc import Sequence
+import gc
+import logging
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol, TypeVar
 
 from takt.contract import Finish, Options
+from takt.errors import TaktError
+
+log = logging.getLogger(__name__)
 
 
 class Sentence(NamedTuple):
@@ -20,6 +25,10 @@ class Refused(Exception):
         super().__init__(detail)
         self.finish = finish
         self.detail = detail
+
+
+class OutOfMemory(Exception):
+    """The device had no room for a batch. A smaller one may fit."""
 
 
 class Task(Protocol):
@@ -50,3 +59,16 @@ class Engine(Protocol[T]):
 
     def drop(self, tasks: Sequence[T]) -> None:
         """Frees the slots of those tasks that are live. It also works after `start` or `step` raised."""
+
+
+def largest_that_fits(build: Callable[[int], Engine[T]], slots: int) -> tuple[Engine[T], int]:
+    """An engine and its slots, which are halved for as long as the device has no room for them."""
+    while slots:
+        try:
+            return build(slots), slots
+        except OutOfMemory:
+            log.warning("the device has no room for %d slots", slots)
+        # The traceback's cycles still hold what the attempt had allocated.
+        gc.collect()
+        slots //= 2
+    raise TaktError("the GPU has no free memory for even one slot")

@@ -6,7 +6,7 @@ from typing import Literal
 import msgspec
 
 from takt.errors import TaktError
-from takt.model_config import FORMAT
+from takt.model_config import FORMAT, DeviceName
 from takt_worker.network import Network, Precision
 
 FILE = "manifest.json"
@@ -34,6 +34,8 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     max_source_tokens: int
     max_output_tokens: int
     network: Network
+    device: DeviceName | msgspec.UnsetType = msgspec.UNSET
+    """Only an export for a GPU names one."""
 
     @classmethod
     def read(cls, weights: Path) -> "Manifest":

@@ -4,7 +4,7 @@ from typing import Literal
 
 import msgspec
 
-Precision = Literal["int8", "fp32"]
+Precision = Literal["int8", "fp32", "fp16"]
 
 
 class Network(msgspec.Struct, frozen=True, kw_only=True):
@@ -19,5 +19,5 @@ class Network(msgspec.Struct, frozen=True, kw_only=True):
     banned_tokens: tuple[int, ...] = ()
 
 
-def graph_file(part: Literal["encoder", "decoder"], precision: Precision) -> str:
+def graph_file(part: Literal["encoder", "decoder", "store", "pick"], precision: Precision) -> str:
     return f"{part}.{precision}.onnx"

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import numpy as np
-
 from takt.contract import Finish, Options
+from takt.model_config import DeviceName
 from takt_worker import tokenizer
 from takt_worker.batch import Batch
 from takt_worker.constraints import Constraints
+from takt_worker.device_batch import DeviceBatch
 from takt_worker.engine import Output, Refused, Sentence
 from takt_worker.manifest import Manifest
 from takt_worker.network import Precision
@@ -36,17 +36,31 @@ class Translation:
 
 class OnnxEngine:
     def __init__(
-        self, weights: Path, *, slots: int, threads: int, precision: Precision | None = None
+        self,
+        weights: Path,
+        *,
+        slots: int,
+        threads: int,
+        precision: Precision | None = None,
+        device: DeviceName | None = None,
     ) -> None:
+        """`precision` and `device` are the manifest's, unless an export is being checked."""
         self._manifest = manifest = Manifest.read(weights)
         self._network = manifest.network
         self._tokenizer = tokenizer.load(weights, manifest)
-        self._batch = Batch(weights, manifest, precision or manifest.precision, slots, threads)
+        precision, device = precision or manifest.precision, device or manifest.device or "cpu"
+        self._batch: Batch | DeviceBatch
+        if precision == "fp16":
+            self._batch = DeviceBatch(weights, manifest, device, slots, threads)
+            if device != "cpu":
+                self._batch.warm()
+        else:
+            self._batch = Batch(weights, manifest, precision, slots, threads)
         self._slots: list[Translation | None] = [None] * slots
-        self._banned = np.array(self._network.banned_tokens, np.intp)
 
     def twin(self) -> "OnnxEngine":
         """An engine with slots of its own on the same weights, for another thread."""
+        assert isinstance(self._batch, Batch), "one thread drives a GPU"
         twin = copy.copy(self)
         twin._batch, twin._slots = self._batch.twin(), [None] * len(self._slots)
         return twin
@@ -92,18 +106,14 @@ class OnnxEngine:
         if not live:
             return []
         network = self._network
-        scores = self._batch.decode(
-            [task.output[-1] if task.output else network.start_token for task in live]
-        )
-        if self._banned.size:
-            scores[:, self._banned] = -np.inf
+        best = self._batch.choose([task.output[-1] if task.output else network.start_token for task in live])
         ended = []
-        for slot, (task, token) in enumerate(zip(live, scores.argmax(axis=1).tolist(), strict=True)):
+        for slot, (task, token) in enumerate(zip(live, best, strict=True)):
             output = task.output
             if len(output) < len(task.forced):
                 token = task.forced[len(output)]
             elif task.constraints:
-                token = task.constraints.choose(scores[slot], output, task.limit - len(output))
+                token = task.constraints.choose(self._batch.scores(slot), output, task.limit - len(output))
             output.append(token)
             if token in network.end_tokens or len(output) == task.limit:
                 finish = Finish.ENDED if token in network.end_tokens else Finish.OUTPUT_LIMIT

@@ -9,13 +9,15 @@ from typing import Generic
 
 from takt.contract import Finish, Priority, Stats
 from takt_worker.crews import Crew, suits
-from takt_worker.engine import Engine, Output, T
+from takt_worker.engine import Engine, OutOfMemory, Output, T
 from takt_worker.rows import Result, Row, Waiting
 
 WAITING_PER_SLOT = 32
 REMEMBERED_CANCELS = 10_000
 MIXED_S = 2.0
 """For this long after a short row has arrived, long ones make way for more."""
+SHRUNK_S = 30.0
+"""A batch that ran out of memory may double again after this long."""
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +29,8 @@ class Rounds(Generic[T]):
         self, engines: Sequence[Engine[T]], *, slots: int, round_s: float, clock: Callable[[], float]
     ) -> None:
         self.crews = [Crew(engine, slots // len(engines)) for engine in engines]
+        self._crew_slots = self.crews[0].slots
+        self._grows_at = -math.inf
         self._round_s = round_s
         self._clock = clock
         self._changed = threading.Condition()
@@ -80,6 +84,7 @@ class Rounds(Generic[T]):
     def run_round(self, crew: Crew[T]) -> None:
         began = self._clock()
         with self._changed:
+            self._grow(crew, began)
             self._sweep(crew, began)
             starting = self._fill(crew, began)
             crew.batch = len(crew.live)
@@ -91,6 +96,8 @@ class Rounds(Generic[T]):
         try:
             self._encode(crew, starting)
             self._decode(crew, until=began + self._round_s)
+        except OutOfMemory:
+            self._shrink(crew)
         except Exception as error:
             self._isolate(crew, error)
         with self._changed:
@@ -167,6 +174,25 @@ class Rounds(Generic[T]):
         cut = output.finish is Finish.OUTPUT_LIMIT
         detail = f"the output reached its limit of {output.tokens} tokens" if cut else ""
         row.reply(Result(output.finish, output.text, detail, self.stats(row, output.tokens)))
+
+    def _shrink(self, crew: Crew[T]) -> None:
+        """Halves the batch, whose rows go back to the head of the line. None of them is at fault."""
+        with self._changed:
+            rows = list(crew.live.values())
+            self._release(crew, rows)
+            crew.slots, self._grows_at = max(1, len(rows) // 2), self._clock() + SHRUNK_S
+            log.warning("the device ran out of memory with %d rows; now at most %d", len(rows), crew.slots)
+            if len(rows) == 1:
+                self._answer(
+                    rows[0], Finish.FULL, detail="the worker's device is out of memory; send it again"
+                )
+                return
+            for row in reversed(rows):
+                self._waiting.put_back(row)
+
+    def _grow(self, crew: Crew[T], now: float) -> None:
+        if crew.slots < self._crew_slots and now >= self._grows_at:
+            crew.slots, self._grows_at = min(self._crew_slots, 2 * crew.slots), now + SHRUNK_S
 
     def _isolate(self, crew: Crew[T], error: Exception) -> None:
         """The engine cannot say which row broke it, so each runs again alone and only the bad one fails."""

@@ -26,7 +26,7 @@ from takt.errors import TaktError
 from takt.model_config import ModelConfig
 from takt_worker import clock
 from takt_worker.crews import Crew, crews_for
-from takt_worker.engine import Engine
+from takt_worker.engine import Engine, largest_that_fits
 from takt_worker.intake import Sent, make_row
 from takt_worker.rounds import Rounds
 from takt_worker.rows import Result, Row
@@ -77,10 +77,10 @@ class TritonPythonModel:
         self._config = ModelConfig.from_parameters(
             args["model_name"], {key: value["string_value"] for key, value in parameters.items()}
         )
-        engines = _load(self._config, Path(args["model_repository"], args["model_version"], WEIGHTS))
+        engines, slots = _load(self._config, Path(args["model_repository"], args["model_version"], WEIGHTS))
         self._engine = engines[0]
         self._rounds = Rounds(
-            engines, slots=self._config.slots, round_s=self._config.round_ms / 1000, clock=time.monotonic
+            engines, slots=slots, round_s=self._config.round_ms / 1000, clock=time.monotonic
         )
         for crew in self._rounds.crews:
             self._warm(crew)
@@ -154,16 +154,21 @@ class TritonPythonModel:
             raise TaktError(results[0].detail)
 
 
-def _load(config: ModelConfig, weights: Path) -> list[Engine[Any]]:
+def _load(config: ModelConfig, weights: Path) -> tuple[list[Engine[Any]], int]:
     if config.engine == clock.NAME:
-        return [clock.ClockEngine(config.round_ms / 1000)]
+        return [clock.ClockEngine(config.round_ms / 1000)], config.slots
     # Imported here, so that the clock starts without ONNX Runtime.
     from takt_worker.onnx_engine import OnnxEngine
 
+    if config.device != "cpu":
+        fitting, slots = largest_that_fits(
+            lambda count: OnnxEngine(weights, slots=count, threads=1), config.slots
+        )
+        return [fitting], slots
     threads = int(os.environ.get("TAKT_THREADS") or len(os.sched_getaffinity(0)))
     crews = crews_for(config.slots, threads)
     engine = OnnxEngine(weights, slots=config.slots // crews, threads=threads)
-    return [engine, *(engine.twin() for _ in range(crews - 1))]
+    return [engine, *(engine.twin() for _ in range(crews - 1))], config.slots
 
 
 def _start(name: str, work: Callable[[], None]) -> threading.Thread:

@@ -1,6 +1,7 @@
 """`takt export`."""
 
 import logging
+import math
 import os
 import signal
 import sys
@@ -9,8 +10,9 @@ from typing import Literal
 
 import click
 
-from takt.model_config import SLOTS
+from takt.model_config import SLOTS, DeviceName
 from takt.settings import Settings
+from takt_cli import gpu
 from takt_cli.options import settings_options
 
 
@@ -20,9 +22,7 @@ from takt_cli.options import settings_options
 @click.option(
     "--slots",
     type=click.IntRange(1, 1024),
-    default=SLOTS,
-    show_default=True,
-    help="Sentences decoded at once.",
+    help=f"Sentences decoded at once, if not {SLOTS} on the CPU, or what fits on a GPU.",
 )
 @click.option(
     "--preferred-batch-sizes",
@@ -32,10 +32,20 @@ from takt_cli.options import settings_options
 )
 @click.option(
     "--precision",
-    type=click.Choice(["int8", "fp32"]),
-    default="int8",
+    type=click.Choice(["int8", "fp32", "fp16"]),
+    help="The graphs that workers run, if not int8 on the CPU. A GPU runs fp16.",
+)
+@click.option(
+    "--device",
+    type=click.Choice(["cpu", "cuda", "tensorrt"]),
+    default="cpu",
     show_default=True,
-    help="The graphs that workers run.",
+    help="Where workers run the model. The export itself needs no GPU.",
+)
+@click.option(
+    "--device-gb",
+    type=click.FloatRange(0, 10_000, min_open=True),
+    help="The memory of the workers' GPU, which sets the slots, if not that of the GPU here.",
 )
 @click.option("--source", help="Source languages (en,fr), where the checkpoint names none or too many.")
 @click.option("--target", help="Target languages, likewise.")
@@ -44,9 +54,11 @@ def export(
     settings: Settings,
     checkpoint: str,
     name: str | None,
-    slots: int,
+    slots: int | None,
     preferred_batch_sizes: str,
-    precision: Literal["int8", "fp32"],
+    precision: Literal["int8", "fp32", "fp16"] | None,
+    device: DeviceName,
+    device_gb: float | None,
     source: str | None,
     target: str | None,
 ) -> None:
@@ -54,7 +66,13 @@ def export(
 
     CHECKPOINT is a Hugging Face name or a folder, of the family T5, Marian (OPUS-MT), M2M100 or NLLB.
     """
-    sizes = _sizes(preferred_batch_sizes, slots)
+    if device_gb is not None and (device == "cpu" or math.isnan(device_gb)):
+        raise click.BadParameter("it takes a number, and --device cuda or tensorrt", param_hint="--device-gb")
+    if device == "cpu":
+        slots = slots or SLOTS
+    elif not slots:
+        device_gb = device_gb or gpu.memory_gb()
+    sizes = _sizes(preferred_batch_sizes, slots or gpu.MOST_SLOTS)
     # Until there is a stage to remove, a signal ends us at once: an exception would wait for the download.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     _silence_libraries()
@@ -64,6 +82,11 @@ def export(
 
     _say(f"Fetching {checkpoint}")
     files = hub.fetch(checkpoint)
+    if not slots:
+        assert device_gb
+        slots = gpu.slots(files.folder, device_gb)
+        sizes = _sizes(preferred_batch_sizes, slots)
+        _say(f"Taking {slots} slots, for a GPU of {device_gb:.3g} GB")
     _say("Reading the checkpoint")
     import transformers
 
@@ -79,6 +102,7 @@ def export(
         slots=slots,
         preferred_batch_sizes=sizes,
         precision=precision,
+        device=device,
         source=source,
         target=target,
         progress=_say,

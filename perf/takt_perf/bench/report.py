@@ -80,7 +80,8 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
         machine = self.machine
         lines = [
             f"{self.checkpoint} {self.precision}, {self.source} to {self.target}, greedy, "
-            f"beside CTranslate2 {self.ctranslate2_version} int8",
+            f"beside CTranslate2 {self.ctranslate2_version} "
+            + ("float16, both on the GPU" if self.precision == "fp16" else "int8"),
             f"{machine.cpu}, {'with' if machine.vnni else 'no'} VNNI; cores: {machine.cores}; "
             f"sentences: {self.sentences}; medians of alternating runs: {self.runs}",
         ]

@@ -67,7 +67,11 @@ class CTranslate2:
         self._tokenizer = tokenizer.load(weights, manifest)
         self._pair = source, target
         self._translator = ctranslate2.Translator(
-            str(converted), compute_type="int8", inter_threads=inter, intra_threads=intra
+            str(converted),
+            device="cuda" if manifest.device else "cpu",
+            compute_type=peer_precision(manifest),
+            inter_threads=inter,
+            intra_threads=intra,
         )
         vocabularies = sorted(converted.glob("*_vocabulary.json"))  # One shared, or source and then target.
         self._source_pieces = json.loads(vocabularies[0].read_bytes())
@@ -104,6 +108,10 @@ class CTranslate2:
         ]
 
 
+def peer_precision(manifest: Manifest) -> str:
+    return "float16" if manifest.device else "int8"
+
+
 def convert(weights: Path, converted: Path) -> None:
     """Gives CTranslate2 the very checkpoint and revision that the weights were exported from."""
     import ctranslate2
@@ -114,7 +122,9 @@ def convert(weights: Path, converted: Path) -> None:
     transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
     manifest = Manifest.read(weights)
     folder = hub.fetch(manifest.checkpoint, manifest.revision).folder
-    ctranslate2.converters.TransformersConverter(str(folder)).convert(str(converted), quantization="int8")
+    ctranslate2.converters.TransformersConverter(str(folder)).convert(
+        str(converted), quantization=peer_precision(manifest)
+    )
 
 
 def export_starter(repository: Path) -> Path:

@@ -73,9 +73,10 @@ def _exported(weights: Path) -> dict[str, Any]:
     if not file.is_file():
         raise TaktError(f"{file} is missing; export the model again")
     # Besides the products' weights, the file has an embedding for each graph, and T5's position biases.
-    weight_bytes, embedding_bytes = (1, 2) if entry.precision == "int8" else (4, 4)
+    weight_bytes, embedding_bytes = {"int8": (1, 2), "fp16": (2, 2), "fp32": (4, 4)}[entry.precision]
     tables = 2 * embedding_bytes * network.vocabulary * network.heads * network.head_size
-    biases = 4 * network.heads * entry.max_output_tokens**2 if entry.family == "t5" else 0
+    by_position = entry.family == "t5" and not entry.device
+    biases = 4 * network.heads * entry.max_output_tokens**2 if by_position else 0
     return {
         "parameters": max(1, file.stat().st_size - tables - biases) / weight_bytes,
         "layers": network.layers,

@@ -1,0 +1,203 @@
+"""Builds the fp16 graphs for a GPU. `docs/gpu.md` lists their inputs and outputs.
+
+They have only standard operators, which TensorRT parses, and none that reads a shape, which would run on the
+CPU and so bar a CUDA graph.
+"""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from onnx import TensorProto
+from transformers import PreTrainedModel
+
+from takt_export import families
+from takt_export.arithmetic import Fp16
+from takt_export.graphs import Block, describe, feed_forward, run_stack
+from takt_export.onnx_graph import Graph
+from takt_export.transformer import Attention, Stack, Transformer, side_by_side
+from takt_worker.device_batch import BLANK
+from takt_worker.network import Network, graph_file
+
+OPSET = 17
+"""The first with `LayerNormalization`. The CUDA provider's kernels lag behind later ones."""
+MASKED = -1e9
+
+
+def write_device_graphs(model: PreTrainedModel, folder: Path, *, max_tokens: int) -> Network:
+    """Writes the four graphs and their weights into a folder that exists."""
+    transformer = families.read(model, max_tokens, max_tokens)
+    network = describe(transformer, model.generation_config)
+    is_t5 = transformer.encoder.distance_bias is not None
+    with (folder / "weights.fp16.bin").open("wb") as weights:
+        encoder, decoder, store, pick = (Graph(weights) for _ in range(4))
+        _encoder(Fp16(encoder, overflows=is_t5), transformer)
+        _decoder(Fp16(decoder, overflows=is_t5), transformer, network)
+        _store(store, network)
+        _pick(pick, network)
+    encoder.save(folder / graph_file("encoder", "fp16"), standard=OPSET)
+    decoder.save(folder / graph_file("decoder", "fp16"), standard=OPSET)
+    store.save(folder / graph_file("store", "fp16"), standard=OPSET)
+    pick.save(folder / graph_file("pick", "fp16"), standard=OPSET)
+    return network
+
+
+def _encoder(math: Fp16, transformer: Transformer) -> None:
+    """Padded sentences, to the keys and values that each decoder layer attends to."""
+    graph, stack = math.graph, transformer.encoder
+    tokens = graph.input("tokens", np.int32, ["rows", "length"])
+    bias = _mask(graph, graph.input("cells", np.int32, ["rows", "length"]))
+    positions = graph.input("positions", np.int32, [1, "length"])
+    if stack.distance_bias is not None:
+        distances = graph.add("Sub", positions, graph.add("Transpose", positions, perm=[1, 0]))
+        columns = graph.add("Add", distances, graph.constant(np.int32(stack.limit - 1)))
+        bias = graph.add(
+            "Add", bias, graph.add("Gather", graph.constant(stack.distance_bias), columns, axis=1)
+        )
+
+    def by_head(x: str, *order: int) -> str:
+        heads = graph.add("Reshape", x, graph.integers(0, 0, stack.heads, stack.head_size))
+        return graph.add("Transpose", heads, perm=order)
+
+    def attend(attention: Attention, x: str) -> str:
+        query, keys, values = _projections(math, stack, attention, x)
+        scores = graph.add("MatMul", by_head(query, 0, 2, 1, 3), by_head(keys, 0, 2, 3, 1))
+        mixed = graph.add("MatMul", _shares(math, stack, scores, bias), by_head(values, 0, 2, 1, 3))
+        return _merged(math, stack, attention, graph.add("Transpose", mixed, perm=[0, 2, 1, 3]))
+
+    blocks: list[Block] = []
+    for layer in stack.layers:
+        blocks.append((layer.attention.norm, partial(attend, layer.attention)))
+        blocks.append((layer.feed_forward.norm, partial(feed_forward, math, layer.feed_forward)))
+    encoded = math.half(run_stack(math, stack, tokens, positions, blocks))
+    for index, layer in enumerate(transformer.decoder.layers):
+        assert layer.cross_attention
+        both = side_by_side(layer.cross_attention.key, layer.cross_attention.value)
+        shape = ["rows", "length", both.weight.shape[1]]
+        graph.result(math.product(encoded, both), f"fresh.{index}", np.float16, shape)
+
+
+def _decoder(math: Fp16, transformer: Transformer, network: Network) -> None:
+    """One token of each row to the next. It only reads the caches: TensorRT cannot write over an input."""
+    graph, stack = math.graph, transformer.decoder
+    heads, size, width = stack.heads, stack.head_size, stack.heads * stack.head_size
+    tokens = graph.input("tokens", np.int32, ["rows", 1])
+    cells = {
+        name: graph.input(f"{name}_cells", np.int32, ["rows", "length"]) for name in ("source", "output")
+    }
+    source_bias = _mask(graph, cells["source"])
+    # A row's own token is not in the cache yet. It comes before the cached ones, and is never masked.
+    own_bias = _mask(graph, cells["output"])
+    unmasked = graph.add("Mul", _part(graph, own_bias, 0, 1), graph.constant(np.float32(0)))
+    own_bias = graph.add("Concat", unmasked, own_bias, axis=3)
+    positions = graph.input("positions", np.int32, ["rows", 1]) if stack.positions is not None else ""
+    if stack.distance_bias is not None:
+        table = graph.constant(stack.distance_bias[:, stack.limit - 1 :: -1])
+        distances = graph.input("distances", np.int32, [1, "span"])
+        own_bias = graph.add("Add", own_bias, graph.add("Gather", table, distances, axis=1))
+
+    def lines(cells: str) -> list[str]:
+        """A cell is a line for each head's key, and then one for each head's value."""
+        first = graph.add(
+            "Mul", graph.add("Unsqueeze", cells, graph.integers(1)), graph.constant(np.int32(2 * heads))
+        )
+        offsets = np.arange(2 * heads, dtype=np.int32).reshape(2, heads, 1)
+        return [graph.add("Add", first, graph.constant(part)) for part in offsets]
+
+    indices = {name: lines(value) for name, value in cells.items()}
+
+    def cached(name: str, index: int) -> list[str]:
+        """Keys and values, each [rows, heads, length, size]."""
+        cache = graph.input(f"{name}.{index}", np.float16, ["lines", size])
+        return [graph.add("Gather", cache, part) for part in indices[name]]
+
+    def by_head(x: str) -> str:
+        return graph.add("Reshape", x, graph.integers(0, heads, 1, size))
+
+    def against(query: str, keys: str) -> str:
+        # With one query, this order spares the keys a transposition.
+        column = graph.add("MatMul", keys, graph.add("Reshape", query, graph.integers(0, heads, size, 1)))
+        return graph.add("Reshape", column, graph.integers(0, heads, 1, -1))
+
+    def attend(index: int, attention: Attention, x: str) -> str:
+        query, key, value = _projections(math, stack, attention, x)
+        fresh = graph.add("Concat", key, value, axis=2)
+        graph.result(fresh, f"fresh.{index}", np.float16, ["rows", 1, 2 * width])
+        keys, values = cached("output", index)
+        scores = graph.add("Concat", against(query, by_head(key)), against(query, keys), axis=3)
+        shares = _shares(math, stack, scores, own_bias)
+        own = graph.add("Mul", _part(graph, shares, 0, 1), by_head(value))
+        earlier = graph.add("MatMul", _part(graph, shares, 1, 1 + stack.limit), values)
+        return merged(attention, graph.add("Add", own, earlier))
+
+    def cross(index: int, attention: Attention, x: str) -> str:
+        keys, values = cached("source", index)
+        scores = against(math.product(math.half(x), attention.query), keys)
+        return merged(attention, graph.add("MatMul", _shares(math, stack, scores, source_bias), values))
+
+    def merged(attention: Attention, mixed: str) -> str:
+        return _merged(math, stack, attention, graph.add("Reshape", mixed, graph.integers(0, 1, heads, size)))
+
+    blocks: list[Block] = []
+    for index, layer in enumerate(stack.layers):
+        assert layer.cross_attention
+        blocks.append((layer.attention.norm, partial(attend, index, layer.attention)))
+        blocks.append((layer.cross_attention.norm, partial(cross, index, layer.cross_attention)))
+        blocks.append((layer.feed_forward.norm, partial(feed_forward, math, layer.feed_forward)))
+    scores = math.linear(run_stack(math, stack, tokens, positions, blocks), transformer.scores)
+    if network.banned_tokens:
+        bans = np.zeros(network.vocabulary, np.float32)
+        bans[list(network.banned_tokens)] = -np.inf
+        scores = graph.add("Add", scores, graph.constant(bans))
+    best = graph.add("Cast", graph.add("ArgMax", scores, axis=2, keepdims=0), to=TensorProto.INT32)
+    graph.result(scores, "scores", np.float32, ["rows", 1, network.vocabulary])
+    graph.result(best, "best", np.int32, ["rows", 1])
+
+
+def _store(graph: Graph, network: Network) -> None:
+    """Writes fresh keys and values into their cells of one cache."""
+    channels = 2 * network.heads * network.head_size
+    cells = graph.input("cells", np.int64, ["tokens", 1])
+    for index in range(network.layers):
+        cache = graph.input(f"cache.{index}", np.float16, ["size", channels])
+        fresh = graph.input(f"fresh.{index}", np.float16, ["tokens", channels])
+        graph.result(
+            graph.add("ScatterND", cache, cells, fresh), f"{cache}.next", np.float16, ["size", channels]
+        )
+
+
+def _pick(graph: Graph, network: Network) -> None:
+    """One row of the scores, so that the others need not cross the bus."""
+    scores = graph.input("scores", np.float32, ["slots", network.vocabulary])
+    picked = graph.add("Gather", scores, graph.input("row", np.int32, [1]))
+    graph.result(picked, "picked", np.float32, [1, network.vocabulary])
+
+
+def _mask(graph: Graph, cells: str) -> str:
+    """[rows, 1, 1, length], to add to attention scores."""
+    blank = graph.add("Equal", cells, graph.constant(np.int32(BLANK)))
+    mask = graph.add("Where", blank, graph.constant(np.float32(MASKED)), graph.constant(np.float32(0)))
+    return graph.add("Unsqueeze", mask, graph.integers(1, 2))
+
+
+def _part(graph: Graph, x: str, start: int, end: int, axis: int = 3) -> str:
+    return graph.add("Slice", x, graph.integers(start), graph.integers(end), graph.integers(axis))
+
+
+def _projections(math: Fp16, stack: Stack, attention: Attention, x: str) -> list[str]:
+    width = stack.heads * stack.head_size
+    packed = math.product(math.half(x), side_by_side(attention.query, attention.key, attention.value))
+    return [_part(math.graph, packed, start, start + width, axis=2) for start in (0, width, 2 * width)]
+
+
+def _shares(math: Fp16, stack: Stack, scores: str, bias: str) -> str:
+    graph, scores = math.graph, math.full(scores)
+    if stack.attention_scale != 1:
+        scores = graph.add("Mul", scores, graph.constant(np.float32(stack.attention_scale)))
+    return math.half(graph.add("Softmax", graph.add("Add", scores, bias), axis=3))
+
+
+def _merged(math: Fp16, stack: Stack, attention: Attention, mixed: str) -> str:
+    """[rows, length, heads, size] through the output projection."""
+    joined = math.graph.add("Reshape", mixed, math.graph.integers(0, 0, stack.heads * stack.head_size))
+    return math.full(math.product(joined, attention.output))

@@ -1,0 +1,90 @@
+"""An export for a GPU, as far as a machine without one can take it."""
+
+import shutil
+
+import pytest
+import transformers
+
+from takt import catalog
+from takt.contract import Options
+from takt.errors import TaktError
+from takt_export import hub
+from takt_export.export import export
+from takt_export.verify import SENTENCES
+from takt_perf.plan import architecture
+from takt_worker.onnx_engine import OnnxEngine
+from tests import checkpoints, processes
+from tests.worker.test_onnx_engine import tokens, translate
+
+TEXTS = SENTENCES[:7]
+
+
+def export_starter(home, *options):
+    done = processes.takt("export", catalog.STARTER_CHECKPOINT, *options, env={"TAKT_HOME": home})
+    assert done.returncode == 0, done.stderr
+    (weights,) = home.glob("*/t5_small/1/weights")
+    return weights
+
+
+def assert_like_transformers(engine):
+    folder = hub.fetch(catalog.STARTER_CHECKPOINT).folder
+    model = transformers.AutoModelForSeq2SeqLM.from_pretrained(folder)
+    made = checkpoints.Made("t5", folder, model, transformers.AutoTokenizer.from_pretrained(folder))
+    assert tokens(engine, TEXTS, slots=3) == made.greedy(TEXTS)
+
+
+def assert_constraints_hold(engine):
+    def german(**options):
+        return translate(engine, ["The house is small."], Options(**options), slots=1)[0][1].text
+
+    assert german() == "Das Haus ist klein."
+    assert "Haus" not in german(ban=("Haus",))
+    assert "Gebäude" in german(require=("Gebäude",))
+
+
+@pytest.fixture(scope="module")
+def weights(tmp_path_factory):
+    return export_starter(tmp_path_factory.mktemp("home"), "--device=cuda", "--device-gb=4")
+
+
+@pytest.fixture(scope="module")
+def engine(weights):
+    return OnnxEngine(weights, slots=3, threads=1, device="cpu")
+
+
+def test_the_config_asks_for_one_gpu_and_the_slots_that_fit(weights):
+    config = (weights.parents[1] / "config.pbtxt").read_text()
+    assert "instance_group [{ count: 1 kind: KIND_GPU gpus: [0] }]" in config
+    assert "max_batch_size: 69" in config
+    # The planner counts the fp32 feed-forward outputs, 12.6 million, twice.
+    assert architecture.read(weights).parameters == pytest.approx(60.5e6 + 12.6e6, rel=0.01)
+
+
+def test_the_starter_writes_the_tokens_of_transformers(engine):
+    assert_like_transformers(engine)
+
+
+def test_phrases_are_required_and_banned(engine):
+    assert_constraints_hold(engine)
+
+
+def test_forced_tokens_lead_and_a_model_keeps_to_its_kind_of_device(tmp_path):
+    made, texts = checkpoints.make("nllb", tmp_path / "nllb"), checkpoints.sentences(6)
+    weights = export(str(made.folder), tmp_path / "repository", device="tensorrt")
+    assert tokens(OnnxEngine(weights, slots=4, threads=1, device="cpu"), texts, slots=4) == made.greedy(texts)
+    with pytest.raises(TaktError, match="runs on a GPU, and so must its next version"):
+        export(str(made.folder), tmp_path / "repository")
+    with pytest.raises(TaktError, match="cannot run int8"):
+        export(str(made.folder), tmp_path / "repository", device="cuda", precision="int8")
+
+
+@pytest.mark.parametrize("command", ["serve", "worker"])
+def test_a_missing_gpu_is_one_error_at_the_start(weights, command, tmp_path):
+    entry = tmp_path / "repository" / "t5_small"
+    shutil.copytree(weights.parents[1], entry, ignore=shutil.ignore_patterns("*.bin"))
+    shutil.copytree(entry / "1", entry / "2")
+    env = {"TAKT_HOME": tmp_path, "TAKT_PORT": 0, "TAKT_GRPC_PORT": 0, "CUDA_VISIBLE_DEVICES": ""}
+    done = processes.takt(command, "--repository", entry.parent, env=env, timeout=60)
+    assert done.returncode == 1
+    (line,) = (done.stdout + done.stderr).splitlines()
+    assert "model t5_small failed to load: it was exported for a GPU, and Triton finds none" in line

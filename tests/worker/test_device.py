@@ -1,0 +1,64 @@
+import onnxruntime
+import pytest
+
+from takt.errors import TaktError
+from takt_export import device_graphs
+from takt_export.onnx_graph import Graph
+from takt_worker import device
+from takt_worker.device import CUDA, TENSORRT, Device, providers
+from takt_worker.network import Network
+
+BUCKETS = [{"tokens": (rows, length), "cache": (100, 8)} for rows in (1, 2, 4) for length in (32, 64, 70)]
+without_gpu = pytest.mark.skipif(CUDA in onnxruntime.get_available_providers(), reason="CUDA is installed")
+
+
+@pytest.fixture
+def graph(tmp_path, monkeypatch):
+    monkeypatch.setenv("TAKT_HOME", str(tmp_path / "home"))
+    with (tmp_path / "weights.fp16.bin").open("wb") as weights:
+        pick = Graph(weights)
+    network = Network(layers=1, heads=1, head_size=8, vocabulary=4, start_token=0, end_tokens=(1,))
+    device_graphs._pick(pick, network)
+    pick.save(tmp_path / "pick.onnx", standard=device_graphs.OPSET)
+    return tmp_path / "pick.onnx"
+
+
+def engine_folder(graph, buckets=BUCKETS):
+    return providers("tensorrt", graph, buckets, compiled=True)[0][1]["trt_engine_cache_path"]
+
+
+def test_tensorrts_profile_spans_every_bucket(graph):
+    (first, options), (second, _) = providers("tensorrt", graph, BUCKETS, compiled=True)
+    assert (first, second) == (TENSORRT, CUDA)
+    assert [options[f"trt_profile_{end}_shapes"] for end in ("min", "opt", "max")] == [
+        "tokens:1x32,cache:100x8",
+        "tokens:2x64,cache:100x8",
+        "tokens:4x70,cache:100x8",
+    ]
+    assert [name for name, _ in providers("tensorrt", graph, BUCKETS, compiled=False)] == [CUDA]
+
+
+def test_engines_are_kept_in_the_home_by_weights_and_shapes_and_only_so_many(graph, tmp_path, monkeypatch):
+    monkeypatch.setattr(device, "KEPT_ENGINES", 2)
+    first = engine_folder(graph)
+    assert first == engine_folder(graph) and first.startswith(str(tmp_path / "home"))
+    assert engine_folder(graph, BUCKETS[:3]) != first
+    (tmp_path / "weights.fp16.bin").write_bytes(b"retrained")
+    assert engine_folder(graph) != first
+    assert len(list((tmp_path / "home" / "tensorrt").iterdir())) == 2
+
+
+@without_gpu
+@pytest.mark.parametrize(("name", "provider"), [("cuda", CUDA), ("tensorrt", TENSORRT)])
+def test_a_runtime_without_the_provider_is_refused(name, provider):
+    with pytest.raises(TaktError, match=f"no {provider}: install onnxruntime-gpu"):
+        Device(name, 1)
+
+
+@without_gpu
+@pytest.mark.filterwarnings("ignore:Specified provider")
+def test_a_provider_that_is_listed_but_does_not_start_never_gives_a_session_on_the_cpu(graph, monkeypatch):
+    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: [CUDA])
+    monkeypatch.setattr(onnxruntime, "preload_dlls", lambda: None)
+    with pytest.raises(TaktError, match=f"exported for a GPU, and {CUDA}"):
+        Device("cuda", 1).session(graph, BUCKETS, compiled=True)
