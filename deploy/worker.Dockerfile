@@ -1,5 +1,6 @@
 ARG TRITON_RELEASE=26.04
 FROM nvcr.io/nvidia/tritonserver:${TRITON_RELEASE}-py3
+ARG GPU=0
 
 # The venv is on the system's Python, which Triton's stub is linked to. The extra `triton` is left out:
 # it would bring the wheel's older Triton, which Takt prefers to the image's.
@@ -10,6 +11,8 @@ RUN --mount=target=/src \
     && /usr/bin/python3 -m venv /opt/takt \
     && /opt/takt/bin/pip install --no-cache-dir --constraint /src/requirements.lock \
         "/src[worker]" "tritonclient[grpc]" psutil \
+    && if [ "$GPU" = 1 ]; then /opt/takt/bin/pip uninstall --yes onnxruntime \
+        && /opt/takt/bin/pip install --no-cache-dir --constraint /src/requirements.lock "/src[gpu]"; fi \
     && install --directory --owner 1000 --group 1000 /models
 COPY deploy/probe.py /opt/takt/probe.py
 

@@ -14,7 +14,7 @@ from transformers import PreTrainedModel
 from takt_export import families
 from takt_export.arithmetic import Fp16
 from takt_export.graphs import Block, describe, feed_forward, run_stack
-from takt_export.onnx_graph import Graph
+from takt_export.onnx_graph import Graph, Shape
 from takt_export.transformer import Attention, Stack, Transformer, side_by_side
 from takt_worker.device_batch import BLANK
 from takt_worker.network import Network, graph_file
@@ -73,7 +73,7 @@ def _encoder(math: Fp16, transformer: Transformer) -> None:
     for index, layer in enumerate(transformer.decoder.layers):
         assert layer.cross_attention
         both = side_by_side(layer.cross_attention.key, layer.cross_attention.value)
-        shape = ["rows", "length", both.weight.shape[1]]
+        shape: Shape = ["rows", "length", both.weight.shape[1]]
         graph.result(math.product(encoded, both), f"fresh.{index}", np.float16, shape)
 
 
@@ -150,6 +150,9 @@ def _decoder(math: Fp16, transformer: Transformer, network: Network) -> None:
         bans[list(network.banned_tokens)] = -np.inf
         scores = graph.add("Add", scores, graph.constant(bans))
     best = graph.add("Cast", graph.add("ArgMax", scores, axis=2, keepdims=0), to=TensorProto.INT32)
+    # An overflow turns all of a row's scores to NaN, which `ArgMax` would hide. One of them tells.
+    end = network.end_tokens[0]
+    graph.result(_part(graph, scores, end, end + 1, axis=2), "end_score", np.float32, ["rows", 1, 1])
     graph.result(scores, "scores", np.float32, ["rows", 1, network.vocabulary])
     graph.result(best, "best", np.int32, ["rows", 1])
 

@@ -1,7 +1,10 @@
 """An export for a GPU, as far as a machine without one can take it."""
 
+import os
 import shutil
 
+import httpx
+import msgspec
 import pytest
 import transformers
 
@@ -12,11 +15,13 @@ from takt_export import hub
 from takt_export.export import export
 from takt_export.verify import SENTENCES
 from takt_perf.plan import architecture
+from takt_worker.manifest import Manifest
 from takt_worker.onnx_engine import OnnxEngine
 from tests import checkpoints, processes
 from tests.worker.test_onnx_engine import tokens, translate
 
 TEXTS = SENTENCES[:7]
+ONE_GPU = "KIND_GPU gpus: [0]"
 
 
 def export_starter(home, *options):
@@ -78,13 +83,39 @@ def test_forced_tokens_lead_and_a_model_keeps_to_its_kind_of_device(tmp_path):
         export(str(made.folder), tmp_path / "repository", device="cuda", precision="int8")
 
 
-@pytest.mark.parametrize("command", ["serve", "worker"])
-def test_a_missing_gpu_is_one_error_at_the_start(weights, command, tmp_path):
-    entry = tmp_path / "repository" / "t5_small"
+def copied(weights, folder, kind):
+    entry = folder / "repository" / "t5_small"
     shutil.copytree(weights.parents[1], entry, ignore=shutil.ignore_patterns("*.bin"))
-    shutil.copytree(entry / "1", entry / "2")
+    (entry / "1/weights/weights.fp16.bin").hardlink_to(weights / "weights.fp16.bin")
+    config = entry / "config.pbtxt"
+    config.write_text(config.read_text().replace(ONE_GPU, kind))
+    return entry
+
+
+def test_triton_serves_the_graphs_once_they_are_pointed_at_the_cpu_provider(weights, tmp_path):
+    entry = copied(weights, tmp_path, "KIND_CPU")
+    msgspec.structs.replace(Manifest.read(weights), device="cpu").write(entry / "1/weights")
+    with processes.serve("--repository", entry.parent, home=tmp_path) as server:
+        body = {"text": "The house is small.", "source": "en", "target": "de"}
+        headers = {"Authorization": f"Bearer {(tmp_path / 'admin.key').read_text().strip()}"}
+        reply = httpx.post(f"{server.url}/v1/translate", json=body, headers=headers, timeout=60)
+    assert reply.json()["translations"][0]["text"] == "Das Haus ist klein."
+
+
+@pytest.mark.parametrize(
+    ("command", "kind", "cause"),
+    [
+        ("serve", ONE_GPU, "Triton finds none"),
+        ("worker", ONE_GPU, "Triton finds none"),
+        # As if Triton had found one, so that the worker's own check is reached.
+        ("worker", "KIND_CPU", "CUDAExecutionProvider"),
+    ],
+)
+def test_a_missing_gpu_is_one_error_at_the_start(weights, command, kind, cause, tmp_path):
+    entry = copied(weights, tmp_path, kind)
+    shutil.copytree(entry / "1", entry / "2", copy_function=os.link)
     env = {"TAKT_HOME": tmp_path, "TAKT_PORT": 0, "TAKT_GRPC_PORT": 0, "CUDA_VISIBLE_DEVICES": ""}
     done = processes.takt(command, "--repository", entry.parent, env=env, timeout=60)
     assert done.returncode == 1
     (line,) = (done.stdout + done.stderr).splitlines()
-    assert "model t5_small failed to load: it was exported for a GPU, and Triton finds none" in line
+    assert "model t5_small failed to load: it was exported for a GPU, and " in line and cause in line

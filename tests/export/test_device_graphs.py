@@ -90,14 +90,15 @@ def test_warming_runs_every_bucket(tmp_path, monkeypatch):
     assert all(keys == set(program._buckets) for program, keys in ran.items())
 
 
-def test_a_row_that_overflowed_spoils_neither_its_neighbour_nor_the_next_in_its_slot(tmp_path):
+def test_a_row_that_overflowed_is_an_error_and_spoils_no_other(tmp_path):
     model = marian(tie_word_embeddings=False, share_encoder_decoder_embeddings=False)
     with torch.no_grad():
         model.model.encoder.embed_tokens.weight[80] = torch.nan
     batch = DeviceBatch(tmp_path, build(model, tmp_path), "cpu", 2, 1)
     batch.encode({0: [80] * 20, 1: tokens(5, 0)})
     for _ in range(3):
-        batch.choose([5, 5])
+        with pytest.raises(FloatingPointError):
+            batch.choose([5, 5])
     assert np.isnan(batch.scores(0)).all() and np.isfinite(batch.scores(1)).all()
     batch.encode({0: tokens(5, 0)})
     batch.choose([5])

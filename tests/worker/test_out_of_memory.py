@@ -11,7 +11,7 @@ from takt_worker.rounds import SHRUNK_S
 from tests.worker.test_rounds import Bench
 
 MESSAGES = [
-    "[ONNXRuntimeError] : 6 : RUNTIME_EXCEPTION : Failed to allocate memory for requested buffer of size 1024",
+    "[ONNXRuntimeError] : 1 : FAIL : Failed to allocate memory for requested buffer of size 1024",
     "Available memory of 0 is smaller than requested bytes of 16777216",
     "CUDA failure 2: out of memory ; GPU=0 ; hostname=worker ; expr=cudaMalloc((void**)&p, size);",
     "CUBLAS failure 3: CUBLAS_STATUS_ALLOC_FAILED ; GPU=0 ; expr=cublasCreate(&cublas_handle_);",
@@ -67,7 +67,7 @@ def test_a_row_that_does_not_fit_alone_is_handed_back_for_another_worker():
 
 def test_a_real_failed_allocation_is_recognised_and_no_other_error():
     model = onnx.parser.parse_model(
-        '<ir_version: 10, opset_import: ["" : 17]> fill (int64[1] n) => (float[m] y) { y = ConstantOfShape(n) }'
+        '<ir_version: 10, opset_import: ["" : 17]> f (int64[1] n) => (float[m] y) { y = ConstantOfShape(n) }'
     )
     session, device = onnxruntime.InferenceSession(model.SerializeToString()), Device("cpu", 1)
     # More than any address space, so nothing is really taken.

@@ -74,6 +74,7 @@ class DeviceBatch:
             outputs = {
                 "scores": Tensor(np.float32, (rows, 1, vocabulary), scores),
                 **integers(best=(rows, 1)),
+                "end_score": Tensor(np.float32, (rows, 1, 1)),
             }
             return Bucket(inputs, outputs | tensors("fresh.{}", "fresh", rows, 1, channels))
 
@@ -155,7 +156,7 @@ class DeviceBatch:
         live, columns = len(tokens), np.arange(length, dtype=np.int32)
         fed, firsts, lengths, positions = table = np.zeros((4, rows, 1), np.int32)
         table[:, :live, 0] = tokens, self._firsts[:live], self._source_lengths[:live], self._positions[:live]
-        (best,) = self._decoder.run(
+        best, end_scores = self._decoder.run(
             (rows, length),
             tokens=fed,
             positions=positions,
@@ -166,6 +167,8 @@ class DeviceBatch:
         )
         self._keep("output", firsts + positions)
         self._positions[:live] += 1
+        if np.isnan(end_scores[:live]).any():
+            raise FloatingPointError("a row overflowed fp16")
         return list(best[:live, 0].tolist())
 
     def _keep(self, cache: str, cells: NDArray[np.int32]) -> None:
