@@ -22,7 +22,6 @@ _POLLED = ("/healthz", "/readyz", "/metrics")
 
 def observed(metrics: Metrics, report: Callable[[Finished], None]) -> Middleware:
     requests, refusals = cache(metrics.requests.labels), cache(metrics.refusals.labels)
-    durations = cache(metrics.request_seconds.labels)
 
     @web.middleware
     async def observe(request: web.Request, handler: Handler) -> web.StreamResponse:
@@ -47,7 +46,7 @@ def observed(metrics: Metrics, report: Callable[[Finished], None]) -> Middleware
             if code:
                 refusals(code).inc()
             elif status != HUNG_UP:
-                durations(route).observe(seconds)
+                metrics.request_seconds.labels(route).observe(seconds)
             parent = request.headers.get("traceparent")
             report(Finished(request_id, request.method, route, status, code, seconds, timeline, parent))
 

@@ -41,6 +41,9 @@ def join(
             empty.append(str(number))
         if UNSPELT in answer.text:
             unspelt.append(str(number))
+    joined = "".join(parts) + text[position:]
+    if not (cut or empty or unknown or unspelt):
+        return joined, []
     found = {
         "output_limit": (cut, "the translation hit the output limit and may be incomplete, in sentence"),
         "untranslated": (empty, "the model gave no translation, so the source is kept, in sentence"),
@@ -55,7 +58,7 @@ def join(
         for code, (where, what) in found.items()
         if where
     ]
-    return "".join(parts) + text[position:], warnings
+    return joined, warnings
 
 
 @lru_cache(maxsize=64)

@@ -48,7 +48,7 @@ class Lane:
 
     @property
     def ready(self) -> bool:
-        return any(instance.up for instance in self.instances.values())
+        return bool(self._up())
 
     def check(self, runs: Sequence[Run], deadline: float) -> None:
         """Raises unless these runs of one request may be submitted."""
@@ -65,7 +65,9 @@ class Lane:
         self._retries = min(RETRY_RESERVE[1], self._retries + RETRY_SHARE * len(runs))
         express = self._express(runs, now)
         # If a sentence is going to fail the request, it should do so before the others have run.
-        for run in sorted(runs, key=lambda run: not admission.may_be_too_long(run, self.config)):
+        if len(runs) > 1:
+            runs = sorted(runs, key=lambda run: not admission.may_be_too_long(run, self.config))
+        for run in runs:
             run.admitted = now
             if express and run.deadline > now:
                 self._send(run, express, Priority.URGENT, now)

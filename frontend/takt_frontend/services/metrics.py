@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from prometheus_client import CollectorRegistry, Counter, Gauge, ProcessCollector
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from takt.contract import Finish
+from takt_frontend.services.histogram import Histogram
 from takt_frontend.services.runs import ModelVersion, Reply
 from takt_frontend.services.timeline import Stages
 
@@ -40,7 +41,9 @@ class Metrics:
         return Counter(f"takt_{name}", meaning, labels, registry=self.registry)
 
     def _histogram(self, name: str, meaning: str, buckets: tuple[float, ...], *labels: str) -> Histogram:
-        return Histogram(f"takt_{name}", meaning, labels, buckets=buckets, registry=self.registry)
+        histogram = Histogram(f"takt_{name}", meaning, labels, buckets)
+        self.registry.register(histogram)
+        return histogram
 
 
 class LaneMetrics:

@@ -32,11 +32,16 @@ class Routes:
                 if canary and canary.ready and canary is not self._chosen[model]:
                     self._chosen[model] = canary
                     self.canaries.add(canary)
-        # A model made for few pairs does them better than one made for many.
-        self._lanes = sorted(
-            (lane for lane in self._chosen.values() if lane.config.task == "translate"),
-            key=lambda lane: (not lane.ready, len(lane.config.sources) * len(lane.config.targets), lane.key),
-        )
+        self._lanes = [lane for lane in self._chosen.values() if lane.config.task == "translate"]
+        if len(self._lanes) > 1:
+            # A model made for few pairs does them better than one made for many.
+            self._lanes.sort(
+                key=lambda lane: (
+                    not lane.ready,
+                    len(lane.config.sources) * len(lane.config.targets),
+                    lane.key,
+                )
+            )
 
     def version(self, model: str) -> int | None:
         return self._chosen[model].key.version if model in self._chosen else None
