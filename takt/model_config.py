@@ -1,5 +1,6 @@
 """What a model says about itself, and the `config.pbtxt` that says it to Triton and to front tiers."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Literal
 
@@ -13,6 +14,9 @@ FORMAT = 1
 
 ROUND_MS = 80
 SLOTS = 64
+SLOTS_PER_CORE = 32
+MOST_CORES = 8
+"""Past this many crews Python's lock would be the limit, so more cores become threads inside their steps."""
 
 DeviceName = Literal["cpu", "cuda", "tensorrt"]
 NEEDS_GPU = "it was exported for a GPU"
@@ -36,6 +40,8 @@ class ModelConfig(msgspec.Struct, frozen=True, kw_only=True):
     max_source_tokens: int
     max_output_tokens: int
     slots: int = SLOTS
+    slots_per_core: int = 0
+    """If set, a supervisor replaces `slots` with this many for each core that the worker may use."""
     round_ms: int = ROUND_MS
     characters: str
     """The code points that the vocabulary covers, as hexadecimal ranges: `20-7e,a0,a2-ff`."""
@@ -64,6 +70,15 @@ class ModelConfig(msgspec.Struct, frozen=True, kw_only=True):
             return msgspec.convert({**parameters, **languages, "name": name}, cls, strict=False)
         except msgspec.ValidationError as error:
             raise TaktError(f"the config of model {name} is damaged: {error}") from error
+
+    @classmethod
+    def parse(cls, name: str, text: str) -> "ModelConfig":
+        """Reads the parameters in the text of a `config.pbtxt`."""
+        found = re.findall(r'key:\s*"(\w+)"\s*value\s*:?\s*\{\s*string_value:\s*"([^"]*)"', text)
+        return cls.from_parameters(name, dict(found))
+
+    def on_cores(self, cores: int) -> "ModelConfig":
+        return msgspec.structs.replace(self, slots=self.slots_per_core * min(cores, MOST_CORES) or self.slots)
 
     def render(self, preferred_batch_sizes: Sequence[int] = ()) -> str:
         """The text of `config.pbtxt`."""

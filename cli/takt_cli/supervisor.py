@@ -14,7 +14,7 @@ import msgspec
 from takt import catalog, control
 from takt.errors import TaktError
 from takt.settings import Settings
-from takt_cli import child, control_socket, ports, triton, triton_files
+from takt_cli import child, control_socket, cores, ports, triton, triton_files
 from takt_cli.triton_view import View
 from takt_cli.versions import Versions
 
@@ -117,7 +117,8 @@ async def running(settings: Settings) -> AsyncIterator[Supervisor]:
             await _export(settings, catalog.STARTER_CHECKPOINT)
         versions = Versions(repository, state / "versions.json", time.monotonic)
         async with control_socket.listening(run.folder, versions.ask):
-            supervisor = Supervisor(settings, run, View(run.models, repository), versions)
+            view = View(run.models, repository, settings.threads or cores.usable())
+            supervisor = Supervisor(settings, run, view, versions)
             try:
                 # Lets it start Triton before the caller goes on to slow imports.
                 await asyncio.sleep(0)

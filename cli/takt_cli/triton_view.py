@@ -1,11 +1,13 @@
 """The repository as Triton sees it: links to the versions that it should serve, and no others."""
 
+import contextlib
 import shutil
 from collections.abc import Set
 from pathlib import Path
 
 from takt import control
 from takt.errors import TaktError
+from takt.model_config import ModelConfig
 
 _CONFIG = "config.pbtxt"
 _CACHE = "__pycache__"
@@ -18,7 +20,8 @@ instance_group [{{ count: 1 kind: KIND_CPU }}]
 
 
 class View:
-    def __init__(self, folder: Path, repository: Path) -> None:
+    def __init__(self, folder: Path, repository: Path, cores: int) -> None:
+        self._cores = cores
         self._folder = folder
         self._repository = repository
         relay = folder / control.MODEL
@@ -32,7 +35,7 @@ class View:
         try:
             if not entry.exists():
                 # A copy: each export rewrites the original, and a new config reloads every version.
-                config = (source / _CONFIG).read_bytes()
+                config = _on_cores(model, (source / _CONFIG).read_bytes(), self._cores)
                 entry.mkdir()
                 (entry / _CONFIG).write_bytes(config + b"\nversion_policy { all {} }\n")
             shown = {int(path.name) for path in entry.glob("[0-9]*")}
@@ -42,6 +45,15 @@ class View:
                 _link(entry / str(version), source / str(version))
         except OSError as error:
             raise TaktError(f"cannot use {error.filename}: {error.strerror}") from error
+
+
+def _on_cores(model: str, config: bytes, cores: int) -> bytes:
+    """A config that is not as the exporter wrote it is the operator's, and stays as it is."""
+    with contextlib.suppress(TaktError, UnicodeDecodeError):
+        parsed = ModelConfig.parse(model, config.decode())
+        if parsed.render().encode() == config:
+            return parsed.on_cores(cores).render().encode()
+    return config
 
 
 def _link(folder: Path, source: Path) -> None:

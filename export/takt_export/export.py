@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec import UNSET
 
 from takt.errors import TaktError
-from takt.model_config import SLOTS, DeviceName, ModelConfig
+from takt.model_config import SLOTS, SLOTS_PER_CORE, DeviceName, ModelConfig
 from takt_export import entry, hub
 from takt_export.checkpoint import Checkpoint, load
 from takt_export.device_graphs import write_device_graphs
@@ -25,7 +25,7 @@ def export(
     repository: Path,
     *,
     name: str | None = None,
-    slots: int = SLOTS,
+    slots: int | None = None,
     preferred_batch_sizes: Sequence[int] = (),
     precision: Precision | None = None,
     device: DeviceName = "cpu",
@@ -58,7 +58,8 @@ def export(
                 targets=manifest.targets,
                 max_source_tokens=manifest.max_source_tokens,
                 max_output_tokens=manifest.max_output_tokens,
-                slots=slots,
+                slots=slots or SLOTS,
+                slots_per_core=0 if slots or preferred_batch_sizes or device != "cpu" else SLOTS_PER_CORE,
                 characters=characters,
                 device=device,
             )

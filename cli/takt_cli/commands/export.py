@@ -10,7 +10,7 @@ from typing import Literal
 
 import click
 
-from takt.model_config import SLOTS, DeviceName
+from takt.model_config import SLOTS, SLOTS_PER_CORE, DeviceName
 from takt.settings import Settings
 from takt_cli import gpu
 from takt_cli.options import settings_options
@@ -22,7 +22,7 @@ from takt_cli.options import settings_options
 @click.option(
     "--slots",
     type=click.IntRange(1, 1024),
-    help=f"Sentences decoded at once, if not {SLOTS} on the CPU, or what fits on a GPU.",
+    help=f"Sentences decoded at once, if not {SLOTS_PER_CORE} for each core, or what fits on a GPU.",
 )
 @click.option(
     "--preferred-batch-sizes",
@@ -68,11 +68,9 @@ def export(
     """
     if device_gb is not None and (device == "cpu" or math.isnan(device_gb)):
         raise click.BadParameter("it takes a number, and --device cuda or tensorrt", param_hint="--device-gb")
-    if device == "cpu":
-        slots = slots or SLOTS
-    elif not slots:
+    if device != "cpu" and not slots:
         device_gb = device_gb or gpu.memory_gb()
-    sizes = _sizes(preferred_batch_sizes, slots or gpu.MOST_SLOTS)
+    sizes = _sizes(preferred_batch_sizes, slots or (SLOTS if device == "cpu" else gpu.MOST_SLOTS))
     # Until there is a stage to remove, a signal ends us at once: an exception would wait for the download.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     _silence_libraries()
@@ -82,8 +80,7 @@ def export(
 
     _say(f"Fetching {checkpoint}")
     files = hub.fetch(checkpoint)
-    if not slots:
-        assert device_gb
+    if device_gb and not slots:
         slots = gpu.slots(files.folder, device_gb)
         sizes = _sizes(preferred_batch_sizes, slots)
         _say(f"Taking {slots} slots, for a GPU of {device_gb:.3g} GB")

@@ -1,6 +1,5 @@
 """The worker to measure: one that is running already, or a local one that is started for the purpose."""
 
-import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -110,10 +109,9 @@ def _link(version: Path, entry: Path, slots: int) -> None:
         text = (version.parent / _CONFIG).read_text(encoding="utf-8-sig")
     except OSError as error:
         raise TaktError(f"cannot read {error.filename}: {error.strerror}") from error
-    parameters = re.findall(r'key:\s*"(\w+)"\s*value\s*:?\s*\{\s*string_value:\s*"([^"]*)"', text)
-    config = ModelConfig.from_parameters(entry.name, dict(parameters))
-    if config.slots != slots:
-        text = msgspec.structs.replace(config, slots=slots).render()
+    config = ModelConfig.parse(entry.name, text)
+    if config.slots != slots or config.slots_per_core:
+        text = msgspec.structs.replace(config, slots=slots, slots_per_core=0).render()
     (entry / version.name).mkdir(parents=True)
     (entry / _CONFIG).write_text(text, encoding="utf-8")
     for name in ("model.py", catalog.WEIGHTS):
