@@ -62,7 +62,12 @@ def on_device(
 
 
 def on_cpu(
-    model: Architecture, lengths: Sequence[int], output_ratio: float = 1.0, working_gb: float | None = None
+    model: Architecture,
+    lengths: Sequence[int],
+    output_ratio: float = 1.0,
+    working_gb: float | None = None,
+    *,
+    crews: bool = False,
 ) -> list[Part]:
     """Takt's CPU worker once every slot has been busy, on sources of these lengths. See `docs/engine.md`."""
     if model.precision not in ("int8", "fp32") or not (model.cross_attention and model.vocabulary):
@@ -79,8 +84,10 @@ def on_cpu(
         return Part(f"{kind}-attention cache", formula, 0, resident * token_bytes)
 
     table, outputs = model.table_values(), [output_ratio * tokens for tokens in lengths]
+    weights = _weights(model.parameters - (0 if model.tied else table), model.precision)
     return [
-        _weights(model.parameters - (0 if model.tied else table), model.precision),
+        weights,
+        *([weights._replace(name="weights again, for a crew that runs alone")] if crews else []),
         # Each graph maps a table, and text in one language reads about half of it.
         Part("embeddings", f"half of 2 tables × {table:,} × {table_bytes} bytes", table * table_bytes),
         cache("self", [tokens / 2 for tokens in outputs], max(outputs), 4),
