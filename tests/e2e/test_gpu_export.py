@@ -97,8 +97,7 @@ def test_triton_serves_the_graphs_once_they_are_pointed_at_the_cpu_provider(weig
     msgspec.structs.replace(Manifest.read(weights), device="cpu").write(entry / "1/weights")
     with processes.serve("--repository", entry.parent, home=tmp_path) as server:
         body = {"text": "The house is small.", "source": "en", "target": "de"}
-        headers = {"Authorization": f"Bearer {(tmp_path / 'admin.key').read_text().strip()}"}
-        reply = httpx.post(f"{server.url}/v1/translate", json=body, headers=headers, timeout=60)
+        reply = httpx.post(f"{server.url}/v1/translate", json=body, headers=server.headers, timeout=60)
     assert reply.json()["translations"][0]["text"] == "Das Haus ist klein."
 
 

@@ -84,4 +84,4 @@ def test_a_model_loads_with_the_slots_that_fit():
     assert largest_that_fits(build(256), 256) == ("engine", 256)
     assert largest_that_fits(build(100), 256) == ("engine", 64)
     with pytest.raises(TaktError, match="even one slot"):
-        largest_that_fits(build(0), 256)
+        largest_that_fits(build(0), 1)
