@@ -22,7 +22,7 @@ def test_the_wheel_holds_every_file_of_every_package(tmp_path):
         for package in (ROOT / "takt", *(found.parent for found in ROOT.glob("*/takt_*/__init__.py")))
         for file in package.rglob("*")
         if file.is_file() and "__pycache__" not in file.parts
-    }
+    } | {f"takt_perf/analyzer/shipped/{file.name}" for file in (ROOT / "perf/analyzer").iterdir()}
 
 
 def test_the_lock_fits_the_ranges():

@@ -63,12 +63,14 @@ def _write_encoder(math: Fp32, transformer: Transformer, path: Path) -> None:
     grid = graph.input("grid", np.int32, ["rows", "length"])
     places = graph.input("places", np.int32, [1, "tokens"])
     ends = graph.input("ends", np.int32, ["rows"])
-    zero, one = graph.constant(np.int32(0)), graph.constant(np.int32(1))
+    one = graph.constant(np.int32(1))
     length = graph.add("Add", graph.add("ReduceMax", ends, keepdims=0), one)
     positions = graph.add("Mod", places, length)
     bias = ""
     if stack.distance_bias is not None:
-        row = graph.add("Unsqueeze", graph.add("Range", zero, length, one), graph.integers(0))
+        row = graph.add(
+            "Unsqueeze", graph.add("Range", graph.constant(np.int32(0)), length, one), graph.integers(0)
+        )
         distances = graph.add("Sub", row, graph.add("Transpose", row))
         columns = graph.add("Add", distances, graph.constant(np.int32(stack.limit - 1)))
         bias = graph.add("Gather", graph.constant(stack.distance_bias[None]), columns, axis=2)

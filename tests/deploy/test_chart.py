@@ -7,8 +7,8 @@ import pytest
 import yaml
 
 from takt_cli import triton
-from takt_frontend import server
 from takt_frontend.adapters import discovery
+from takt_frontend.http import listening
 from tests.deploy import files
 
 pytestmark = pytest.mark.deploy
@@ -103,7 +103,7 @@ def test_front_tiers_find_the_workers_and_only_they_may_call():
 
 @pytest.mark.parametrize(
     ("tier", "notice_s", "drain_s"),
-    [("front", 1, server.DRAIN_S), ("worker", 30 + discovery.RESOLVE_S, triton.DRAIN_S + 2)],
+    [("front", 1, listening.DRAIN_S), ("worker", 30 + discovery.RESOLVE_S, triton.DRAIN_S + 2)],
 )
 def test_the_grace_period_fits_the_drain(tier, notice_s, drain_s):
     spec = pod(tier)["spec"]

@@ -102,7 +102,7 @@ def test_the_cpu_model_counts_the_pages_of_the_real_cache():
         parameters=1, kv_heads=8, cross_attention=True, precision="fp32", **sizes
     )
     real = cache.Cache("source", Network(heads=8, start_token=0, end_tokens=(1,), **sizes), 32, 512)
-    encoded = np.ones((1, 100, model.token_values()), np.float32)
+    encoded = np.ones((100, model.token_values()), np.float32)
     before = resident_bytes()
     for slot in range(32):
         real.fill(slot, encoded)

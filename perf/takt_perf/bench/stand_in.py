@@ -36,8 +36,10 @@ def main(folder: Path, text: Path) -> None:
     pieces = ["</s>", "<unk>", *(segmenter.id_to_piece(index) for index in range(3, len(segmenter)))]
     pieces += [f"▁unused{index}" for index in range(len(pieces), VOCABULARY - 1)] + ["<pad>"]
     vocabulary.write_text(json.dumps({piece: index for index, piece in enumerate(pieces)}))
-    files = map(str, (source, target, vocabulary))
-    transformers.MarianTokenizer(*files, source_lang="en", target_lang="de").save_pretrained(folder)
+    tokenizer = transformers.MarianTokenizer(
+        str(source), str(target), str(vocabulary), source_lang="en", target_lang="de"
+    )
+    tokenizer.save_pretrained(folder)
 
     sizes = {"layers": 6, "attention_heads": 8, "ffn_dim": 2048}
     config = transformers.MarianConfig.from_dict(
