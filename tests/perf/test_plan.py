@@ -13,7 +13,9 @@ import msgspec
 import pytest
 from click.testing import CliRunner
 
+from takt.errors import TaktError
 from takt_cli.main import main
+from takt_perf.analyzer import program
 from takt_perf.plan import failure, trials
 from takt_perf.plan.claims import claims
 from takt_perf.plan.planner import evaluate
@@ -103,8 +105,10 @@ def test_translation_from_traffic_to_cost():
     assert (outcomes["a zone gone"], outcomes["twice the traffic"]) == ("holds", "overloaded")
     p99 = {trial.name: trial.p99_ms for trial in result.trials if trial.model == "t5_base"}
     assert p99["steady arrivals"] < min(
-        p99["bursty arrivals"], p99["5% long sentences"], p99["a worker lost"]
+        p99["bursty arrivals"], p99["5% long sentences"], p99["1 of 2 workers lost"]
     )
+    assert steps(result)["front", "on the wire"] == 1.8
+    assert steps(result)["t5_base", "after a failure"] == 133
 
 
 def test_documents_are_sized_by_their_scarcest_resource():
@@ -154,6 +158,7 @@ def test_counts_for_failure_are_the_fewest_that_do():
     [
         ("clock", ["p99_ms=120"], "about two rounds"),
         ("clock", ["p99_ms=50"], "No fleet can meet it"),
+        ("translation", ["sentences.long_share=0.05"], "rounds at tokens_per_round = 128"),
         ("clock", ["occupancy=1", "rate_per_s=400"], "a queue never clears"),
         ("clock", ["arrivals.pattern=bursty", "arrivals.burst_ms=1000"], "Lower the occupancy"),
         ("clock", ["failure.availability=0.9999"], "It takes more zones"),
@@ -164,9 +169,60 @@ def test_counts_for_failure_are_the_fewest_that_do():
     ],
 )
 def test_an_impossible_target_says_why(name, overrides, why):
-    verdict = planned(name, *overrides).verdict
+    result = planned(name, *overrides)
+    verdict = result.verdict
     assert not verdict.holds
     assert why in " ".join(verdict.reasons)
+    assert verdict.summary.startswith("The plan does not hold: it fails on ")
+    assert {case.outcome for case in result.what_ifs} <= {"plan fails", "overloaded"}
+
+
+def test_a_failing_verdict_names_its_cause_and_no_constraint_that_is_met():
+    verdict = planned("clock", "failure.availability=0.9999").verdict
+    assert verdict.summary == "The plan does not hold: it fails on availability."
+
+
+def test_at_high_load_the_worse_of_formula_and_simulation_decides():
+    result = planned("clock", "p99_ms=230", "occupancy=0.95", "rate_per_s=1e6")
+    value = steps(result)
+    assert value["clock", "p99 simulated"] < 230 < value["clock", "p99 by formula"]
+    assert value["clock", "p99 that decides"] == value["clock", "p99 by formula"]
+    assert not result.verdict.holds
+    assert "the worse of formula and simulation" in result.verdict.summary
+
+
+def test_a_lost_worker_is_one_of_those_simulated():
+    result = planned("clock", "rate_per_s=1e6", "models.clock.slots=16")
+    assert (result.trials[-1].name, result.trials[-1].workers) == ("1 of 3 workers lost", 3)
+    assert "at 120% load. Losing 1 of the fleet's 6,250 leaves the rest at 80%" in result.notes[0]
+
+
+def test_a_pipeline_says_that_its_p99_was_not_checked():
+    assert "p99 target of 1 ms was not checked" in planned("search", "p99_ms=1").verdict.summary
+    assert "not checked" in planned("search", "p99_ms=99", "stages.rerank.p99_ms=70").verdict.summary
+    assert "not checked" not in planned("search").verdict.summary
+
+
+def test_the_busiest_is_the_nearest_to_full_use():
+    case = planned("search").what_ifs[2]
+    assert (case.name, case.busiest, case.load) == ("a node gone", "shards throughput", 1)
+    assert (case.outcome, case.tightest) == ("tight", "decode throughput")
+
+
+def test_work_has_the_unit_that_the_plan_names():
+    units = {each.key: each.unit for each in planned("search").inputs}
+    assert units["stages.decode.work_per_item"] == "tokens an item"
+    assert units["stages.decode.replica_rate_per_s"] == "tokens a second"
+
+
+def test_a_missing_profile_or_program_says_how_to_get_one(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(TaktError, match=r"takt perf PLAN` writes one to profiles/t5_small\.json"):
+        planned("starter", "models.t5_small.profile=profile.json")
+    Profile(model="t5_small", slots=64, costs=Costs(step_s=0.01)).write(tmp_path / "profile.json")
+    assert claims(read(PLANS / "starter.toml", ["models.t5_small.profile=profile.json"]))[0].profile
+    with pytest.raises(TaktError, match=r"Leave out --perf-analyzer.*fetches one.*pip download"):
+        program.find(tmp_path / "absent", tmp_path, tmp_path, print)
 
 
 def test_percentiles_of_stages_are_not_added():
@@ -191,6 +247,7 @@ def test_a_cache_that_answers_everything_leaves_one_idle_worker():
     result = planned("clock", "cache_hit_rate=1")
     assert result.verdict.holds
     assert result.pools[0].replicas == 1
+    assert result.notes[0] == "No sentence reaches clock, so there is nothing to simulate."
     assert msgspec.json.decode(msgspec.json.encode(result), type=Result) == result
 
 

@@ -9,6 +9,7 @@ import pytest
 from msgspec.structs import replace
 
 from takt_perf.plan import planner, reading
+from takt_perf.plan.result import Verdict
 from takt_perf.plan.sheet import figure
 from takt_perf.profile import Point, Profile, Recommendation
 from takt_perf.report.latency import Axis
@@ -86,6 +87,13 @@ def test_an_impossible_plan_says_why():
     text = Page(render(result, None)).text
     assert "Does not hold" in text and "Holds" not in text
     assert result.verdict.reasons and all(reason in text for reason in result.verdict.reasons)
+
+
+def test_no_case_holds_once_the_verdict_is_overturned():
+    verdict = Verdict(holds=False, summary="Refuted.", reasons=["Too slow."])
+    text = Page(render(msgspec.structs.replace(planned("clock"), verdict=verdict), None)).text
+    assert "no cache hits plan fails" in text
+    assert "Binding constraint" not in text
 
 
 def test_memory_past_the_device_is_marked():

@@ -19,8 +19,9 @@ and on older systems pip installs an empty placeholder in its stead."""
 NAME = "perf_analyzer"
 _LIBRARIES = {"libb64.so.0d": "libb64-*", "libcudart.so.12": "libcudart-*.so.12*"}
 _ADVICE = (
-    f"To get one: pip download --no-deps tritonclient=={RELEASE}, unzip its data/bin/{NAME}, and name that"
-    ' with --perf-analyzer. It needs libb64 and libcudart 12, which come with pip install ".[triton]"'
+    f"To get one by hand: pip download --no-deps tritonclient=={RELEASE}, unzip its data/bin/{NAME},"
+    " and name that with --perf-analyzer."
+    ' It needs libb64 and libcudart 12, which come with pip install ".[triton]"'
 )
 
 
@@ -64,7 +65,8 @@ def find(given: Path | None, home: Path, scratch: Path, progress: Callable[[str]
         _fetch(kept)
     program = Program((given or kept).absolute(), libraries)
     if fault := program.fault():
-        raise TaktError(f"{fault}. {_ADVICE}")
+        easiest = "Leave out --perf-analyzer, and Takt finds or fetches one. " if given else ""
+        raise TaktError(f"{fault}. {easiest}{_ADVICE}")
     return program
 
 

@@ -55,7 +55,7 @@ def length_mix(sentences: Sentences) -> tuple[int, ...]:
 
 
 def _claim(plan: Plan, name: str, model: Model, lengths: tuple[int, ...]) -> Claim:
-    profile = Profile.read(Path(model.profile)) if model.profile else None
+    profile = _profile(name, Path(model.profile)) if model.profile else None
     if profile and profile.model != name:
         raise TaktError(f"models.{name}.profile: {model.profile} was measured on {profile.model}, not {name}")
     costs = profile.costs if profile else _assumed_costs(model, lengths)
@@ -74,6 +74,18 @@ def _claim(plan: Plan, name: str, model: Model, lengths: tuple[int, ...]) -> Cla
         costs=costs,
         profile=profile,
     )
+
+
+def _profile(name: str, path: Path) -> Profile:
+    try:
+        return Profile.read(path)
+    except TaktError as error:
+        if not isinstance(error.__cause__, FileNotFoundError):
+            raise
+        raise TaktError(
+            f"models.{name}.profile: {error}. `takt perf PLAN` writes one to profiles/{name}.json in the "
+            "home (~/.takt by default), or where --profile says"
+        ) from error
 
 
 def _assumed_costs(model: Model, lengths: tuple[int, ...]) -> Costs:

@@ -53,14 +53,20 @@ def memory_use(placed: Placed) -> MemoryUse | None:
     )
 
 
-def what_ifs(plan: Plan, fleet: Sequence[Placed], lay_out: Callable[[Plan], list[Placed]]) -> list[WhatIf]:
-    """Each on its own, at the peak."""
+def what_ifs(
+    plan: Plan, fleet: Sequence[Placed], lay_out: Callable[[Plan], list[Placed]], *, holds: bool
+) -> list[WhatIf]:
+    """Each on its own, at the peak. `holds` is the verdict on the plan itself."""
     risks = plan.failure or Failure()
 
     def case(name: str, changed: Plan, left: Callable[[Placed], float]) -> WhatIf:
         other = lay_out(changed)
         loads = [
-            (tidy(need.amount / (left(old) * need.per_replica)), old.pool, need.name)
+            (
+                tidy(need.amount / (left(old) * need.per_replica)),
+                old.pool.occupancy,
+                f"{old.pool.name} {need.name}",
+            )
             for old, new in zip(fleet, other, strict=True)
             for need in new.sized.needs
             if need.per_replica and left(old)
@@ -68,11 +74,13 @@ def what_ifs(plan: Plan, fleet: Sequence[Placed], lay_out: Callable[[Plan], list
         replicas = sum(new.pool.replicas for new in other)
         if gone := [old.pool.name for old in fleet if not left(old)]:
             return WhatIf(name=name, outcome="overloaded", busiest=gone[0], load=None, replicas=replicas)
-        load, pool, resource = max(loads, key=lambda each: (each[0] > 1, each[0] / each[1].occupancy))
+        load, _, busiest = max(loads, key=lambda each: each[0])
+        past = [(share / occupancy, resource) for share, occupancy, resource in loads if share > occupancy]
         return WhatIf(
             name=name,
-            outcome="overloaded" if load > 1 else "tight" if load > pool.occupancy else "holds",
-            busiest=f"{pool.name} {resource}",
+            outcome="overloaded" if load > 1 else "plan fails" if not holds else "tight" if past else "holds",
+            busiest=busiest,
+            tightest=max(past)[1] if past else None,
             load=load,
             replicas=replicas,
         )

@@ -8,7 +8,7 @@ from takt_perf.plan import failure, translation
 from takt_perf.plan.claims import Claim
 from takt_perf.plan.memory import Part
 from takt_perf.plan.result import Pool
-from takt_perf.plan.schema import INGRESS, MISSES, Device, Failure, Plan
+from takt_perf.plan.schema import FRONT, INGRESS, MISSES, Device, Failure, Plan
 from takt_perf.plan.sheet import Sheet, figure, percent, round_up, tidy
 from takt_perf.plan.sizing import Flow, Sized, size
 
@@ -35,6 +35,8 @@ def lay_out(
         for claim in claims:
             if claim.model == name:
                 translation.explain_rate(plan, claim, section)
+        if stage.network_kb and (name == FRONT or name in plan.models):
+            translation.explain_wire(plan, name, stage, section)
         sized = size(
             name,
             stage,
@@ -94,6 +96,12 @@ def _place(sized: Sized, risks: Failure | None, allowed: float, sheet: Sheet) ->
     if replicas != count:
         formula = f"{count:,} × " + (f"{shards} shards" if shards > 1 else f"{together} a node")
         sheet.step("in all", formula, replicas, "replicas")
+    surviving = replicas - lost * together * shards
+    if lost:
+        what = "in the fullest zone" if zones > 1 else f"on a node{each}" if risks else "in reserve"
+        sheet.step(
+            "after a failure", f"{replicas:,} − {replicas - surviving:,} {what}", surviving, "replicas"
+        )
     # Shards begin in different zones, which evens the zones out.
     placement = [share * together for share in failure.spread(count * shards, zones)]
     price = sized.device.cost_per_hour
@@ -108,7 +116,7 @@ def _place(sized: Sized, risks: Failure | None, allowed: float, sheet: Sheet) ->
         needed=sized.needed * shards,
         sized_by=sized.sized_by,
         replicas=replicas,
-        surviving=replicas - lost * together * shards,
+        surviving=surviving,
         nodes=max(count if shards > 1 else 0, sum(round_up(share / per_node) for share in placement)),
         placement=placement,
         cost_per_hour=None if price is None else tidy(replicas * price),

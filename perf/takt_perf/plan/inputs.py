@@ -20,9 +20,14 @@ def keys(plan: Plan) -> list[str]:
 
 
 def listed(plan: Plan, claims: Sequence[Claim]) -> list[Input]:
-    unused = list(_unused(plan))
+    unused, units = list(_unused(plan)), dict(_stage_units(plan))
     found = [
-        Input(key=key, value=value, unit=unit, source="measured" if _under(key, plan.measured) else "assumed")
+        Input(
+            key=key,
+            value=value,
+            unit=units.get(key, unit),
+            source="measured" if _under(key, plan.measured) else "assumed",
+        )
         for key, value, unit, idle in _walk(plan, msgspec.inspect.type_info(Plan), "")
         if isinstance(value, int | float | str) and not idle and not _under(key, unused)
     ]
@@ -46,6 +51,15 @@ def _walk(
     elif isinstance(kind, msgspec.inspect.DictType):
         for name, item in value.items():
             yield from _walk(item, kind.value_type, join(place, name))
+
+
+def _stage_units(plan: Plan) -> Iterator[tuple[str, str]]:
+    """Those that the plan names itself."""
+    for name, stage in plan.stages.items():
+        place, work = join("stages", name), stage.work_unit or stage.unit
+        yield f"{place}.fan_out", f"{stage.unit} for each"
+        yield f"{place}.work_per_item", f"{work} an item"
+        yield f"{place}.replica_rate_per_s", f"{work} a second"
 
 
 def _unused(plan: Plan) -> Iterator[str]:

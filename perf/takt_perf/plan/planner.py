@@ -11,6 +11,8 @@ from takt_perf.plan.result import Constraint, Result, Totals, Trial, Verdict
 from takt_perf.plan.schema import Plan
 from takt_perf.plan.sheet import Sheet, figure, percent, tidy
 
+_MOST_NAMED = 3
+
 
 def evaluate(plan: Plan) -> Result:
     sheet, models = Sheet(), claims(plan)
@@ -34,15 +36,16 @@ def evaluate(plan: Plan) -> Result:
     memory = [use for placed in fleet if (use := constraints.memory_use(placed))]
     limits = [each for placed in fleet for each in constraints.of_pool(placed)]
     ranked = constraints.ranked(limits + [each for found in findings for each in found.constraints])
-    reasons = [
-        *(reason for use in memory for reason in targets.of_memory(use, pools[use.pool].shards)),
-        *(reason for found in findings for reason in found.reasons),
+    misses = [
+        *(miss for use in memory for miss in targets.of_memory(use, pools[use.pool].shards)),
+        *(miss for found in findings for miss in found.misses),
         *targets.of_availability(plan.failure),
     ]
+    summary = _summary(totals, ranked, misses, [each for found in findings for each in found.caveats])
     sections = ["traffic", *pools, "fleet"]
     return Result(
         name=plan.name,
-        verdict=Verdict(holds=not reasons, summary=_summary(totals, ranked, not reasons), reasons=reasons),
+        verdict=Verdict(holds=not misses, summary=summary, reasons=[miss.why for miss in misses]),
         inputs=inputs.listed(plan, models),
         steps=sorted(sheet.steps, key=lambda step: sections.index(step.section)),
         pools=list(pools.values()),
@@ -55,10 +58,12 @@ def evaluate(plan: Plan) -> Result:
         ],
         memory=memory,
         constraints=ranked,
-        what_ifs=constraints.what_ifs(plan, fleet, lambda other: lay_out(other, models, parts, Sheet())),
+        what_ifs=constraints.what_ifs(
+            plan, fleet, lambda other: lay_out(other, models, parts, Sheet()), holds=not misses
+        ),
         latency=[trials.curve(claim, counts[claim.model]) for claim in models],
         trials=played,
-        notes=list(_notes(plan, models, counts, totals, fleet)),
+        notes=list(_notes(plan, models, played, totals, fleet)),
     )
 
 
@@ -100,11 +105,21 @@ def _totals(plan: Plan, fleet: Sequence[Placed], sheet: Sheet) -> Totals:
     )
 
 
-def _summary(totals: Totals, ranked: Sequence[Constraint], holds: bool) -> str:
+def _summary(
+    totals: Totals, ranked: Sequence[Constraint], misses: Sequence[targets.Miss], caveats: Sequence[str]
+) -> str:
     first = ranked[0]
-    fleet = f"{totals.replicas:,} replica{'s' * (totals.replicas > 1)}"
-    fleet += f" in {totals.zones} zones" * (totals.zones > 1)
-    summary = f"The plan holds with {fleet}." if holds else "The plan does not hold."
+    if misses:
+        missed = ", ".join(miss.target for miss in misses[:_MOST_NAMED])
+        missed += f" and {len(misses) - _MOST_NAMED} more" * (len(misses) > _MOST_NAMED)
+        lead = f"The plan does not hold: it fails on {missed}."
+    else:
+        fleet = f"{totals.replicas:,} replica{'s' * (totals.replicas > 1)}"
+        lead = f"The plan holds with {fleet}" + f" in {totals.zones} zones" * (totals.zones > 1) + "."
+    summary = " ".join([lead, *caveats])
+    # A constraint within its limit would be taken for the cause of the failure.
+    if misses and first.use <= 1:
+        return summary
     summary += f" The binding constraint is {first.name}, at {percent(first.use)} of its limit."
     if first.ahead_of_next is not None:
         points = round(100 * first.ahead_of_next, 1)
@@ -114,8 +129,9 @@ def _summary(totals: Totals, ranked: Sequence[Constraint], holds: bool) -> str:
 
 
 def _notes(
-    plan: Plan, models: Sequence[Claim], counts: dict[str, int], totals: Totals, fleet: Sequence[Placed]
+    plan: Plan, models: Sequence[Claim], played: Sequence[Trial], totals: Totals, fleet: Sequence[Placed]
 ) -> Iterator[str]:
+    pools = {placed.pool.name: placed.pool for placed in fleet}
     for claim in models:
         profile, name = claim.profile, claim.model
         if profile and (profile.slots, profile.round_ms) != (claim.slots, claim.round_ms):
@@ -123,11 +139,7 @@ def _notes(
                 f"The profile of {name} is of {profile.slots} slots and a round of {profile.round_ms} ms. "
                 "Its costs are carried over to the plan's."
             )
-        if not counts[name]:
-            yield (
-                f"The latency of {name} is by formula alone. The simulator takes the {trials.MOST_MODELS} "
-                "busiest models, where a few batches fit into a run."
-            )
+        yield from trials.notes(claim, pools[name], [trial for trial in played if trial.model == name])
     if assumed := [claim.model for claim in models if not claim.profile]:
         yield f"No profile backs the rate of {', '.join(assumed)}. `takt perf` measures one."
     if plan.stages:

@@ -108,14 +108,17 @@ class Constraint(Record, frozen=True, kw_only=True):
 
 class WhatIf(Record, frozen=True, kw_only=True):
     name: str
-    outcome: Literal["holds", "tight", "overloaded"]
-    """Of the planned fleet. `tight` is past the target occupancy, but within full use."""
+    outcome: Literal["holds", "tight", "overloaded", "plan fails"]
+    """Of the planned fleet's capacity alone. `tight` is past a target occupancy, but within full use.
+    `plan fails` stands for the first two where the plan itself does not hold."""
     busiest: str
-    """A pool and its resource."""
+    """The pool and its resource with the highest share of full use."""
     load: float | None
     """Its share of full use. None if nothing of it is left."""
     replicas: int
     """The fleet that would be planned for this case."""
+    tightest: str | None = None
+    """The pool and resource furthest past its occupancy, if any is."""
 
 
 class LatencyPoint(Record, frozen=True, kw_only=True):

@@ -96,7 +96,8 @@ def _needs(
 
     rate, work_unit = f"{figure(per_s)}/s", f"{stage.work_unit or stage.unit}/s"
     if stage.work_per_item != 1:
-        sheet.step("work", f"{rate} × {figure(stage.work_per_item)}", per_s * stage.work_per_item, work_unit)
+        formula = f"{rate} × {figure(stage.work_per_item)} {stage.work_unit or stage.unit} each"
+        sheet.step("work", formula, per_s * stage.work_per_item, work_unit)
     yield Need("throughput", per_s * stage.work_per_item, stage.replica_rate_per_s, work_unit)
     if stage.held_mb:
         formula = f"{rate} × {figure(stage.held_s)} s × {figure(stage.held_mb)} MB"

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from takt_perf.plan import failure
 from takt_perf.plan.claims import Claim
@@ -12,14 +13,24 @@ from takt_perf.plan.result import Constraint, MemoryUse, Pool, Trial
 from takt_perf.plan.schema import INGRESS, MISSES, Failure, Plan
 from takt_perf.plan.sheet import Sheet, figure, percent, round_up, tidy
 
+_HIGH_LOAD = 0.9
+"""Past it, a short run ends before its queue has reached its longest."""
+
+
+class Miss(NamedTuple):
+    target: str
+    why: str
+
 
 @dataclass(frozen=True)
 class Findings:
     constraints: list[Constraint] = field(default_factory=list)
-    reasons: list[str] = field(default_factory=list)
+    misses: list[Miss] = field(default_factory=list)
+    caveats: list[str] = field(default_factory=list)
+    """What the verdict has to say of how a target was checked."""
 
 
-def of_memory(use: MemoryUse, shards: int) -> Iterator[str]:
+def of_memory(use: MemoryUse, shards: int) -> Iterator[Miss]:
     if use.device_gb is None or use.total_gb <= use.device_gb:
         return
     if use.most_slots:
@@ -30,15 +41,16 @@ def of_memory(use: MemoryUse, shards: int) -> Iterator[str]:
         index_gb = sum(gb for name, gb in use.parts_gb.items() if name.startswith("index"))
         advice = f"Its index takes at least {round_up(shards * index_gb / use.device_gb):,} shards."
     needs, has = figure(use.total_gb), figure(use.device_gb)
-    yield f"A replica of {use.pool} needs {needs} GB, and has {has} GB. {advice}"
+    yield Miss(f"{use.pool} memory", f"A replica of {use.pool} needs {needs} GB, and has {has} GB. {advice}")
 
 
-def of_availability(risks: Failure | None) -> Iterator[str]:
+def of_availability(risks: Failure | None) -> Iterator[Miss]:
     if risks and risks.availability is not None and spare_downtime(risks) <= 0:
         where = "its one zone is" if risks.zones == 1 else f"all {risks.zones} zones are"
-        yield (
+        yield Miss(
+            "availability",
             f"No number of nodes reaches an availability of {percent(risks.availability)}: {where} down "
-            f"{figure(100 * failure.blackout(risks))}% of the time. It takes more zones."
+            f"{figure(100 * failure.blackout(risks))}% of the time. It takes more zones.",
         )
 
 
@@ -46,41 +58,74 @@ def of_model(claim: Claim, pool: Pool, trials: Sequence[Trial], sheet: Sheet) ->
     load = tidy(pool.demand_per_s / (pool.surviving * claim.sentences_per_s))
     formula = f"{figure(pool.demand_per_s)} ÷ ({pool.surviving:,} workers × {figure(claim.sentences_per_s)})"
     sheet.step("a worker's load", formula, 100 * load, "%")
+    name = f"{claim.model} p99"
     if load >= 1:
         reason = f"{claim.model} has no p99 at full use, where a queue never clears. Lower the occupancy."
-        return Findings(reasons=[reason] if claim.p99_ms else [])
+        return Findings(misses=[Miss(name, reason)] if claim.p99_ms else [])
     formula = "the wait for a round and a slot, and the run"
-    p99_ms = sheet.step("p99 by formula", formula, planned_ms(claim, max(load, 1e-9), 0.99), "ms")
+    formula_ms = sheet.step("p99 by formula", formula, planned_ms(claim, max(load, 1e-9), 0.99), "ms")
+    p99_ms = formula_ms
     found = Findings()
     for trial in (trial for trial in trials if trial.decides):
         if trial.p99_ms is not None:
             formula = f"{trial.offered:,} sentences, {trial.name}"
             p99_ms = sheet.step("p99 simulated", formula, trial.p99_ms, "ms")
+            if load > _HIGH_LOAD:
+                rule = f"above {percent(_HIGH_LOAD)} load, a short run understates the tail"
+                p99_ms = sheet.step(
+                    "p99 that decides", f"the worse of the two: {rule}", max(p99_ms, formula_ms), "ms"
+                )
+                if claim.p99_ms:
+                    found.caveats.append(
+                        f"The p99 of {claim.model} is the worse of formula and simulation: {rule}."
+                    )
         if (refused := sum(trial.refused.values())) > trial.offered / 100:
             share = percent(refused / trial.offered)
-            found.reasons.append(f"{claim.model} refuses {share} of its sentences under {trial.name}.")
+            reason = f"{claim.model} refuses {share} of its sentences under {trial.name}."
+            found.misses.append(Miss(f"{claim.model} refusals", reason))
     if claim.p99_ms:
-        found.constraints.append(constraint(f"{claim.model} p99", p99_ms, claim.p99_ms, "ms"))
+        found.constraints.append(constraint(name, p99_ms, claim.p99_ms, "ms"))
         if p99_ms > claim.p99_ms:
-            found.reasons.append(
+            reason = (
                 f"{claim.model} has a p99 of {figure(p99_ms)} ms at {percent(load)} load, and the target is "
                 f"{figure(claim.p99_ms)} ms. {_why_slow(claim, claim.p99_ms)}"
             )
+            found.misses.append(Miss(name, reason))
     return found
 
 
 def _why_slow(claim: Claim, target_ms: float) -> str:
     idle_ms, round_ms = planned_ms(claim, 1e-9, 0.99), claim.round_ms
     if target_ms < idle_ms:
-        return f"No fleet can meet it: the p99 of an idle worker is {figure(idle_ms)} ms."
+        return f"No fleet can meet it: the p99 of an idle worker is {figure(idle_ms)} ms. {_why_long(claim)}"
     if target_ms <= idle_ms + round_ms:
         rounds = "two rounds" if idle_ms < 2 * round_ms else "one round more than on an idle worker"
         return (
             f"More workers hardly help: on a busy one, a sentence waits for up to a round of {round_ms} ms "
             f"before it runs, so the p99 is about {rounds}, {figure(idle_ms + round_ms)} ms in all. "
-            "It takes a shorter round."
+            + (_why_long(claim) if _in_rounds(claim) else "It takes a shorter round.")
         )
     return "The rest is spent waiting for a slot or sharing a step. Lower the occupancy."
+
+
+def _in_rounds(claim: Claim) -> bool:
+    """Whether the plan's own `tokens_per_round` sets the time of a sentence."""
+    return not claim.profile and claim.costs.tokens_per_step > 1
+
+
+def _why_long(claim: Claim) -> str:
+    tokens = claim.lengths[round(0.99 * len(claim.lengths)) - 1]
+    longest = f"the longest 1% have {tokens} tokens or more"
+    if share := claim.sentences.long_share:
+        longest = f"with sentences.long_share = {share:g}, {longest}"
+    if not _in_rounds(claim):
+        return f"Of its sentences, {longest}. It takes shorter ones or a faster worker."
+    if (rounds := claim.costs.steps(tokens)) == 1:
+        return "It takes a shorter round."
+    return (
+        f"Long sentences set it: {longest}, and take at least {rounds} rounds at tokens_per_round = "
+        f"{claim.costs.tokens_per_step}. It takes shorter sentences, more tokens a round or a shorter round."
+    )
 
 
 def of_stages(plan: Plan, sheet: Sheet) -> Findings:
@@ -91,17 +136,22 @@ def of_stages(plan: Plan, sheet: Sheet) -> Findings:
             always.add(name)
             if stage.p99_ms:
                 floors[name] = stage.p99_ms
+    unchecked = (
+        f"The pipeline's p99 target of {figure(plan.p99_ms or 0)} ms was not checked: "
+        "stages' percentiles do not add up, so it has to be measured."
+    )
     if not floors:
-        return Findings()
+        return Findings(caveats=[unchecked] if plan.stages and plan.p99_ms else [])
     slowest = max(floors, key=floors.__getitem__)
     formula = f"that of {slowest}, the slowest stage that every miss passes"
     floor_ms = sheet.step("p99 of a miss, at least", formula, floors[slowest], "ms")
     if not plan.p99_ms:
         return Findings()
+    limit = constraint(f"{slowest} p99", floor_ms, plan.p99_ms, "ms")
+    if floor_ms <= plan.p99_ms:
+        return Findings([limit], caveats=[unchecked])
     reason = (
         f"Every miss passes {slowest}, whose p99 alone is {figure(floor_ms)} ms, "
         f"and the target is {figure(plan.p99_ms)} ms."
     )
-    return Findings(
-        [constraint(f"{slowest} p99", floor_ms, plan.p99_ms, "ms")], [reason] * (floor_ms > plan.p99_ms)
-    )
+    return Findings([limit], [Miss(limit.name, reason)])

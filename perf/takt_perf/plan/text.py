@@ -28,13 +28,14 @@ def render(result: Result) -> str:
             "pool|device|needed|replicas|nodes|by zone|cost an hour|sized by",
         ),
         _table("Constraints, tightest first", "<>>><", _constraints(result), "|use|planned|limit|"),
-        _table("What if", "<<<>", _what_ifs(result), "|this fleet|busiest|replicas to plan"),
+        _table(_WHAT_IF, "<<<>", _what_ifs(result), "|this fleet|busiest|replicas to plan"),
         _prose("Notes", result.notes),
         _prose("Verdict", [result.verdict.summary, *result.verdict.reasons]),
     ]
     return "\n\n".join("\n".join(block) for block in blocks if block)
 
 
+_WHAT_IF = "What if (load against capacity only; latency and availability are not checked)"
 _LATENCY = "model|load|per s|p50 planned|simulated|p99 planned|simulated"
 _TRIALS = "model|case|workers|p50 ms|p99 ms|carried over|refused|"
 
@@ -146,6 +147,8 @@ def _what_ifs(result: Result) -> Iterator[Row]:
     for case in result.what_ifs:
         load = "has no replica left" if case.load is None else f"at {percent(case.load)} of full use"
         yield case.name, case.outcome, f"{case.busiest} {load}", f"{case.replicas:,}"
+        if case.outcome == "tight" and case.tightest != case.busiest:
+            yield "", "", f"{case.tightest} is past its occupancy", ""
 
 
 def _whole(value: float | None) -> str:

@@ -8,7 +8,7 @@ from takt_perf.plan import memory
 from takt_perf.plan.claims import Claim
 from takt_perf.plan.result import BatchRate
 from takt_perf.plan.schema import FRONT, INGRESS, Plan, Stage
-from takt_perf.plan.sheet import Sheet, figure, round_up, tidy
+from takt_perf.plan.sheet import Sheet, figure, percent, round_up, tidy
 from takt_perf.plan.sizing import Sized
 
 
@@ -51,6 +51,13 @@ def explain_rate(plan: Plan, claim: Claim, sheet: Sheet) -> None:
         if (rounds := fmean(map(claim.costs.steps, claim.lengths))) > 1:
             formula += f" ÷ {figure(rounds)} rounds a sentence"
     sheet.step("a worker at full use", formula, claim.sentences_per_s, f"{plan.unit}/s")
+
+
+def explain_wire(plan: Plan, name: str, stage: Stage, sheet: Sheet) -> None:
+    hops = f"(1 hop + {percent(1 - plan.cache_hit_rate)} misses × 1 more)" if name == FRONT else "1 hop"
+    sheet.step(
+        "on the wire", f"{figure(plan.sentences.wire_bytes)} wire_bytes × {hops}", stage.network_kb, "kB each"
+    )
 
 
 def batch_rates(plan: Plan, claim: Claim, sized: Sized) -> list[BatchRate]:

@@ -5,7 +5,7 @@ so the cell errs on the slow side, and its cost does not depend on the plan's ra
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from random import Random
 from statistics import fmean
@@ -17,6 +17,7 @@ from takt_perf.plan.claims import Claim
 from takt_perf.plan.queueing import planned_ms
 from takt_perf.plan.result import LatencyCurve, LatencyPoint, Pool, Trial
 from takt_perf.plan.schema import Arrivals, Sentences
+from takt_perf.plan.sheet import percent
 from takt_perf.simulator import arrivals
 from takt_perf.simulator.simulation import Outcome, Scenario, simulate
 
@@ -107,7 +108,26 @@ def trials(claim: Claim, pool: Pool, pattern: Arrivals, count: int) -> list[Tria
     found.append(trial(f"{share:.0%} long sentences", _play(claim, steady, longer, workers=workers), workers))
     before = workers + (pool.replicas > pool.surviving)
     lost = _play(claim, steady, claim.sentences, workers=before, lose_at_s=max(steady, default=0) / 3)
-    return [*found, trial("a worker lost", lost, before)]
+    return [*found, trial(f"1 of {before} worker{'s' * (before > 1)} lost", lost, before)]
+
+
+def notes(claim: Claim, pool: Pool, played: Sequence[Trial]) -> Iterator[str]:
+    """Where a model's `trials` are missing, or differ from its fleet."""
+    if not pool.demand_per_s:
+        yield f"No sentence reaches {claim.model}, so there is nothing to simulate."
+    elif not played:
+        yield (
+            f"The latency of {claim.model} is by formula alone. The simulator takes the {MOST_MODELS} "
+            "busiest models, where a few batches fit into a run."
+        )
+    elif (lost := played[-1]).workers < pool.replicas:
+        rest_per_s = (lost.workers - 1) * claim.sentences_per_s
+        left = f"the rest at {percent(lost.rate_per_s / rest_per_s)} load" if rest_per_s else "none"
+        fleet_load = pool.demand_per_s / ((pool.replicas - 1) * claim.sentences_per_s)
+        yield (
+            f'The run "{lost.name}" of {claim.model} leaves {left}. Losing 1 of the '
+            f"fleet's {pool.replicas:,} leaves the rest at {percent(fleet_load)}."
+        )
 
 
 def _play(
