@@ -12,8 +12,9 @@ run: export TAKT_REPOSITORY ?= $(CURDIR)/model_repository
 run: setup
 	@exec $(BIN)/takt serve $(ARGS)
 
+# In three processes, since most of the time goes into waiting for servers.
 test: setup
-	$(BIN)/pytest -m 'not services and not gpu' $(ARGS)
+	$(BIN)/pytest -n 3 --dist loadfile -m 'not services and not gpu' $(ARGS)
 
 # The tests start PostgreSQL and Valkey themselves; scripts/install_services.sh installs them.
 test-services: setup

@@ -1,3 +1,7 @@
+import fcntl
+import os
+import signal
+
 import pytest
 
 from takt import catalog
@@ -5,15 +9,22 @@ from tests import processes
 
 pytest_plugins = ["tests.services"]
 
+# A shell's background job ignores SIGINT, and the processes that tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
 
 @pytest.fixture(scope="session")
 def starter_repository(tmp_path_factory):
-    """A repository that holds the starter model. Tests only read it."""
-    home = tmp_path_factory.mktemp("starter")
+    """A repository that holds the starter model, exported once for all test processes. Tests only read it."""
+    root = tmp_path_factory.getbasetemp()
+    home = (root.parent if "PYTEST_XDIST_WORKER" in os.environ else root) / "starter"
     repository = home / "model_repository"
-    env = {"TAKT_HOME": home, "TAKT_REPOSITORY": repository}
-    export = processes.takt("export", catalog.STARTER_CHECKPOINT, env=env)
-    assert export.returncode == 0, export.stderr
+    with home.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not catalog.exported_models(repository):
+            env = {"TAKT_HOME": home, "TAKT_REPOSITORY": repository}
+            export = processes.takt("export", catalog.STARTER_CHECKPOINT, env=env)
+            assert export.returncode == 0, export.stderr
     return repository
 
 

@@ -46,7 +46,7 @@ def labels_by_series():
     metrics.registry.register(FleetGauges(fleet))
     fleet.update("worker:1", None, {ModelVersion("clock", 1): clock.config(8)})
     for metric in vars(metrics).values():
-        if names := getattr(metric, "_labelnames", ()):
+        if names := getattr(metric, "_labelnames", None) or getattr(metric, "_labels", ()):
             metric.labels(*names)
     samples = [sample for family in metrics.registry.collect() for sample in family.samples]
     return {"up": set(), **{sample.name: set(sample.labels) for sample in samples}}

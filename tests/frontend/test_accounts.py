@@ -78,7 +78,8 @@ def test_processes_that_start_together_migrate_in_turn(tmp_path, database_url):
     env = {"TAKT_HOME": tmp_path, "TAKT_DATABASE_URL": database_url or ""}
     with ThreadPoolExecutor() as pool:
         runs = list(pool.map(lambda _: processes.takt("keys", "create", "shop", env=env), range(3)))
-    assert [(run.returncode, run.stderr) for run in runs] == [(0, "")] * 3
+    assert [run.returncode for run in runs] == [0] * 3, [run.stderr for run in runs]
+    assert any("had no database yet" in run.stderr for run in runs) == (not database_url)
     assert processes.takt("keys", "list", env=env).stdout.count("shop") == 3
 
 
