@@ -148,7 +148,7 @@ def _session(path: Path, threads: int) -> onnxruntime.InferenceSession:
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     # A memory pattern is kept for every shape ever seen.
     options.enable_mem_pattern = False
-    # Threads spin across the short nodes between two products, and no longer: Triton needs the cores too.
-    options.add_session_config_entry("session.intra_op.spin_duration_us", "50")
+    # Threads spin across the nodes between two products, but not between steps: Triton needs the cores too.
+    options.add_session_config_entry("session.intra_op.spin_duration_us", "1000")
     options.add_session_config_entry("session.force_spinning_stop", "1")
     return onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
