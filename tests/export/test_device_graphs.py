@@ -11,6 +11,7 @@ from onnx.reference import ReferenceEvaluator
 from takt_export import device_graphs
 from takt_export.arithmetic import Fp16
 from takt_worker.device_batch import DeviceBatch
+from takt_worker.engine import OVERFLOW
 from takt_worker.manifest import Manifest
 from takt_worker.program import Program
 from tests.export.test_graphs import expected, marian, tokens
@@ -97,8 +98,8 @@ def test_a_row_that_overflowed_is_an_error_and_spoils_no_other(tmp_path):
     batch = DeviceBatch(tmp_path, build(model, tmp_path), "cpu", 2, 1)
     batch.encode({0: [80] * 20, 1: tokens(5, 0)})
     for _ in range(3):
-        with pytest.raises(FloatingPointError):
-            batch.choose([5, 5])
+        spoilt, sound = batch.choose([5, 5])
+        assert spoilt == OVERFLOW != sound
     assert np.isnan(batch.scores(0)).all() and np.isfinite(batch.scores(1)).all()
     batch.encode({0: tokens(5, 0)})
     batch.choose([5])

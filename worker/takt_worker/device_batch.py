@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from takt.model_config import DeviceName
 from takt_worker.device import Device
+from takt_worker.engine import OVERFLOW
 from takt_worker.manifest import Manifest
 from takt_worker.network import graph_file
 from takt_worker.program import Bucket, Program, Tensor
@@ -167,9 +168,7 @@ class DeviceBatch:
         )
         self._keep("output", firsts + positions)
         self._positions[:live] += 1
-        if np.isnan(end_scores[:live]).any():
-            raise FloatingPointError("a row overflowed fp16")
-        return list(best[:live, 0].tolist())
+        return list(np.where(np.isnan(end_scores[:live].ravel()), OVERFLOW, best[:live, 0]).tolist())
 
     def _keep(self, cache: str, cells: NDArray[np.int32]) -> None:
         """Writes the keys and values that the encoder or the decoder has just left in `fresh`."""

@@ -11,6 +11,10 @@ from takt.errors import TaktError
 log = logging.getLogger(__name__)
 
 
+OVERFLOW = -1
+"""In place of a token, for a row whose scores are not numbers."""
+
+
 class Sentence(NamedTuple):
     text: str
     source: str

@@ -11,7 +11,7 @@ from takt_worker import tokenizer
 from takt_worker.batch import Batch
 from takt_worker.constraints import Constraints
 from takt_worker.device_batch import DeviceBatch
-from takt_worker.engine import Output, Refused, Sentence
+from takt_worker.engine import OVERFLOW, Output, Refused, Sentence
 from takt_worker.manifest import Manifest
 from takt_worker.network import Precision
 
@@ -110,6 +110,10 @@ class OnnxEngine:
         ended = []
         for slot, (task, token) in enumerate(zip(live, best, strict=True)):
             output = task.output
+            if token == OVERFLOW:
+                ended.append((task, Output("", len(output), Finish.ERROR)))
+                self._free(slot)
+                continue
             if len(output) < len(task.forced):
                 token = task.forced[len(output)]
             elif task.constraints:

@@ -171,8 +171,11 @@ class Rounds(Generic[T]):
                 return
 
     def _deliver(self, row: Row[T], output: Output) -> None:
-        cut = output.finish is Finish.OUTPUT_LIMIT
-        detail = f"the output reached its limit of {output.tokens} tokens" if cut else ""
+        detail = ""
+        if output.finish is Finish.OUTPUT_LIMIT:
+            detail = f"the output reached its limit of {output.tokens} tokens"
+        elif output.finish is Finish.ERROR:
+            detail = "the model's arithmetic overflowed on this row"
         row.reply(Result(output.finish, output.text, detail, self.stats(row, output.tokens)))
 
     def _shrink(self, crew: Crew[T]) -> None:

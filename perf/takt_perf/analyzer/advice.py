@@ -28,9 +28,12 @@ def recommend(
     )
 
 
-def export_line(recommendation: Recommendation, checkpoint: str | None, name: str | None) -> str:
+def export_line(
+    recommendation: Recommendation, checkpoint: str | None, name: str | None, device: str = "cpu"
+) -> str:
     sizes = ",".join(map(str, recommendation.preferred_batch_sizes))
     words = ["takt", "export", checkpoint or "CHECKPOINT", *(("--name", name) if name else ())]
+    words += [] if device == "cpu" else ["--device", device]
     return shlex.join([*words, "--slots", str(recommendation.slots), "--preferred-batch-sizes", sizes])
 
 

@@ -87,7 +87,10 @@ def confirm(
         target_p99_ms=claim.p99_ms,
         planned_p99_ms=[_planned_p99_ms(claim, point, planned) for point in points],
         export=advice.export_line(
-            recommendation, target.checkpoint or starter, None if target.is_clock else config.name
+            recommendation,
+            target.checkpoint or starter,
+            None if target.is_clock else config.name,
+            config.device,
         ),
         notes=_notes(claim, result, config.slots, fmean(lengths), easier),
         profile=Profile(

@@ -13,6 +13,7 @@ from takt_perf.bench.corpus import Corpus
 from takt_perf.bench.isolated import Contender, Run, contender
 from takt_perf.bench.report import Chrf, Comparison, EngineReport, ServedReport
 from takt_perf.bench.translators import REFILL, CTranslate2, TaktEngine
+from takt_worker.manifest import Manifest
 
 BATCH = 32
 CLIENTS = 128
@@ -20,6 +21,7 @@ SINGLES = 16
 """Sentences in a run of one at a time, each of which costs about ten batched ones."""
 _WARM_UP = 8
 _OTHER_BATCHES = (16, 64)
+_GPU_BATCHES = (64, 128, 256, 512)
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,8 @@ class Match:
             peers = {split: stack.enter_context(self._peer(*split)) for split in _thread_splits(cores)}
             times = {(split, BATCH): peer.run(texts, BATCH).wall_s for split, peer in peers.items()}
             split, _ = min(times, key=times.__getitem__)
-            times |= {(split, size): peers[split].run(texts, size).wall_s for size in _OTHER_BATCHES}
+            sizes = _GPU_BATCHES if Manifest.read(self.weights).device else _OTHER_BATCHES
+            times |= {(split, size): peers[split].run(texts, size).wall_s for size in sizes}
             split, size = min(times, key=times.__getitem__)
             # One call of one sentence, since several would run side by side in its inter-op threads.
             lone_peer = min(peers.values(), key=lambda peer: _in_turn(peer, singles[:4]).wall_s)
