@@ -63,7 +63,7 @@ async def running(settings: Settings, workers: Sequence[str]) -> AsyncIterator[F
         url = await stack.enter_async_context(listening(app, settings.host, settings.port))
         # Or each full collection would walk all the imported modules, and hold every request up meanwhile.
         gc.freeze()
-        gc.set_threshold(3000, 5, 5)
+        gc.set_threshold(20_000)
         # Each waiting client is a file, and the usual soft limit is 1,024.
         _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
