@@ -13,7 +13,7 @@ from transformers import PreTrainedModel
 
 from takt_export import families
 from takt_export.arithmetic import Fp16
-from takt_export.graphs import Block, describe, feed_forward, run_stack
+from takt_export.graphs import Block, decoder_blocks, describe, feed_forward, run_stack
 from takt_export.onnx_graph import Graph, Shape
 from takt_export.transformer import Attention, Stack, Transformer, side_by_side
 from takt_worker.device_batch import BLANK
@@ -138,12 +138,7 @@ def _decoder(math: Fp16, transformer: Transformer, network: Network) -> None:
     def merged(attention: Attention, mixed: str) -> str:
         return _merged(math, stack, attention, graph.add("Reshape", mixed, graph.integers(0, 1, heads, size)))
 
-    blocks: list[Block] = []
-    for index, layer in enumerate(stack.layers):
-        assert layer.cross_attention
-        blocks.append((layer.attention.norm, partial(attend, index, layer.attention)))
-        blocks.append((layer.cross_attention.norm, partial(cross, index, layer.cross_attention)))
-        blocks.append((layer.feed_forward.norm, partial(feed_forward, math, layer.feed_forward)))
+    blocks = decoder_blocks(math, stack, attend, cross)
     scores = math.linear(run_stack(math, stack, tokens, positions, blocks), transformer.scores)
     if network.banned_tokens:
         bans = np.zeros(network.vocabulary, np.float32)

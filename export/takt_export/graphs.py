@@ -17,6 +17,7 @@ from takt_export.transformer import Attention, FeedForward, Norm, Stack, Transfo
 from takt_worker.network import Network, Precision, graph_file
 
 Block = tuple[Norm, Callable[[str], str]]
+Attend = Callable[[int, Attention, str], str]
 
 
 def write_graphs(
@@ -137,17 +138,22 @@ def _write_decoder(math: Fp32, transformer: Transformer, path: Path) -> None:
         mixed = _attention(graph, stack, [query, *inputs], "", in_bytes=True, causal=0, also=present)
         return math.linear(graph.add("Mul", mixed, values), attention.output)
 
+    blocks = decoder_blocks(math, stack, attend, cross)
+    column = graph.add("Unsqueeze", positions, graph.integers(1)) if stack.positions is not None else ""
+    decoded = run_stack(math, stack, tokens, column, blocks)
+    scores = math.ranking(decoded, stack.final_norm or blocks[-1][0], transformer.scores)
+    graph.result(scores, "scores", np.float32, ["rows", 1, transformer.scores.weight.shape[1]])
+    graph.save(path)
+
+
+def decoder_blocks(math: Fp32, stack: Stack, attend: Attend, cross: Attend) -> list[Block]:
     blocks: list[Block] = []
     for index, layer in enumerate(stack.layers):
         assert layer.cross_attention
         blocks.append((layer.attention.norm, partial(attend, index, layer.attention)))
         blocks.append((layer.cross_attention.norm, partial(cross, index, layer.cross_attention)))
         blocks.append((layer.feed_forward.norm, partial(feed_forward, math, layer.feed_forward)))
-    column = graph.add("Unsqueeze", positions, graph.integers(1)) if stack.positions is not None else ""
-    decoded = run_stack(math, stack, tokens, column, blocks)
-    scores = math.ranking(decoded, stack.final_norm or blocks[-1][0], transformer.scores)
-    graph.result(scores, "scores", np.float32, ["rows", 1, transformer.scores.weight.shape[1]])
-    graph.save(path)
+    return blocks
 
 
 def run_stack(math: Fp32, stack: Stack, tokens: str, positions: str, blocks: list[Block]) -> str:

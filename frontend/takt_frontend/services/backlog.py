@@ -1,7 +1,6 @@
 """The sentences that wait for one model: interactive before bulk, and accounts in turn by tokens."""
 
 from collections import OrderedDict
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -85,11 +84,6 @@ class Backlog:
 
     def __len__(self) -> int:
         return self._interactive.rows + self._bulk.rows
-
-    def __iter__(self) -> Iterator[Run]:
-        for turns in (self._interactive, self._bulk):
-            for line in turns.lines.values():
-                yield from line.runs
 
     @property
     def tokens(self) -> int:
